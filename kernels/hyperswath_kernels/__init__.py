@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: hyperswath's numerical kernels, for NumPy and CuPy."""

@@ -1,0 +1,111 @@
+"""One source for two devices: Numba compiles it for NumPy arrays, and `cupyx.jit` for CuPy arrays.
+
+A `kernel` takes its number of work items first and loops over them with a grid stride:
+
+    @kernel
+    def scale(count, values, factor):
+        for i in range(first(), count, stride()):
+            values[i] *= factor
+
+Items run in any order, so each writes only its own outputs or uses the atomic functions here. Code for
+both devices keeps to what `cupyx.jit` reads: no allocation, slices, chained comparisons or default
+arguments; NumPy ufuncs on scalars (`np.exp`) rather than `math`; and a variable keeps the type of its
+first value. Neither device fuses a multiplication with an addition, so plain float arithmetic agrees.
+"""
+
+from collections.abc import Callable
+from functools import update_wrapper
+from types import ModuleType
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import intrinsic
+
+Array = Any
+"""A NumPy or CuPy array."""
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"nogil": True, "error_model": "numpy"}
+
+
+def namespace(array: Array) -> ModuleType:
+    """`numpy` or `cupy`, whichever owns the array."""
+    if isinstance(array, np.ndarray):
+        return np
+    import cupy
+
+    return cupy
+
+
+def to_host(array: Array) -> np.ndarray:
+    """The array in main memory, copied only if it is on a GPU."""
+    return array if isinstance(array, np.ndarray) else array.get()
+
+
+def cpu_only(function: Function) -> Function:
+    """Compile with Numba alone. The function may allocate, and may call formulas."""
+    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+
+
+def formula(function: Function) -> Function:
+    """Compile a scalar function that kernels call on either device."""
+    # Without Numba's runtime, passing an array costs no reference count.
+    return cast(Function, numba.njit(_nrt=False, forceinline=True, **_OPTIONS)(function))
+
+
+class Kernel:
+    """A grid-stride loop that runs on the device that holds its array arguments."""
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        self.function = function
+        self.on_cpu = numba.njit(cache=True, _nrt=False, **_OPTIONS)(function)
+        update_wrapper(self, function)
+
+    def __call__(self, count: int, *arguments: Any) -> None:
+        if any(hasattr(argument, "__cuda_array_interface__") for argument in arguments):
+            from hyperswath_kernels import cuda
+
+            cuda.launch(self.function, int(count), arguments)
+        else:
+            self.on_cpu(int(count), *arguments)
+
+
+def kernel(function: Callable[..., None]) -> Kernel:
+    """Compile a grid-stride loop for both devices."""
+    return Kernel(function)
+
+
+@formula
+def first() -> int:
+    """This thread's first work item."""
+    return 0
+
+
+@formula
+def stride() -> int:
+    """The step between this thread's work items."""
+    return 1
+
+
+@formula
+def atomic_add(array: Array, index: int, value: Any) -> None:
+    """Add to one element of a 1-D int32, int64, float32 or float64 array, safely among threads."""
+    array[index] += value
+
+
+@formula
+def atomic_min(array: Array, index: int, value: int) -> None:
+    """Lower one element of a 1-D int32 or int64 array to `value`, safely among threads."""
+    array[index] = min(array[index], value)
+
+
+@intrinsic
+def float_bits(context: Any, value: Any) -> Any:
+    """The bit pattern of a float64, as an int64."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(numba.int64))
+
+    return numba.int64(numba.float64), generate

@@ -1,0 +1,78 @@
+"""Turn kernels and formulas into CUDA with `cupyx.jit`, and launch them."""
+
+import warnings
+from collections.abc import Callable
+from functools import cache
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+from cupyx import jit
+from cupyx.jit._cuda_types import Scalar, void
+from cupyx.jit._internal_types import BuiltinFunc, Data
+from numba.core.dispatcher import Dispatcher
+
+from hyperswath_kernels import compile as shared
+
+THREADS_PER_BLOCK = 256
+MOST_BLOCKS = 1 << 16
+
+warnings.filterwarnings("ignore", "cupyx.jit.rawkernel is experimental")
+warnings.filterwarnings("ignore", "Decorator (kernel|formula) may not supported in JIT")
+
+# CUDA adds 64-bit integers only as unsigned, which two's complement makes the same sum.
+_PREAMBLE = """
+template <typename T, typename V> __device__ void shared_add(T* target, V value) {
+  atomicAdd(target, (T)value);
+}
+template <typename V> __device__ void shared_add(long long* target, V value) {
+  atomicAdd((unsigned long long*)target, (unsigned long long)(long long)value);
+}
+template <typename T, typename V> __device__ void shared_min(T* target, V value) {
+  atomicMin(target, (T)value);
+}
+"""
+_NO_FUSING = "--fmad=false"
+
+
+class _Expression(BuiltinFunc):
+    """A function that stands for one CUDA expression."""
+
+    def __init__(self, template: str, result: Any) -> None:
+        self.template, self.result = template, result
+
+    def call(self, env: Any, *arguments: Any) -> Data:
+        env.generated.add_code(_PREAMBLE)
+        # `rawkernel` takes no compiler options. Every kernel calls `first`, so the option is set here.
+        if _NO_FUSING not in env.generated.options:
+            env.generated.options += (_NO_FUSING,)
+        return Data(self.template.format(*(Data.init(value, env).code for value in arguments)), self.result)
+
+
+_INT64 = Scalar(np.int64)
+_DEVICE_FORMS = {
+    id(shared.first): _Expression("((long long)blockIdx.x * blockDim.x + threadIdx.x)", _INT64),
+    id(shared.stride): _Expression("((long long)blockDim.x * gridDim.x)", _INT64),
+    id(shared.float_bits): _Expression("__double_as_longlong({0})", _INT64),
+    id(shared.atomic_add): _Expression("shared_add(&{0}[{1}], {2})", void),
+    id(shared.atomic_min): _Expression("shared_min(&{0}[{1}], {2})", void),
+}
+
+
+@cache
+def translate(function: Callable[..., Any], *, device: bool = False) -> Any:
+    """The `cupyx.jit` form of a function, with each formula that it calls translated too."""
+    scope = dict(function.__globals__)
+    for name in scope.keys() & set(function.__code__.co_names):
+        if id(scope[name]) in _DEVICE_FORMS:
+            scope[name] = _DEVICE_FORMS[id(scope[name])]
+        elif isinstance(scope[name], Dispatcher):
+            scope[name] = translate(scope[name].py_func, device=True)
+    return jit.rawkernel(mode="numpy", device=device)(FunctionType(function.__code__, scope))
+
+
+def launch(function: Callable[..., None], count: int, arguments: tuple[Any, ...]) -> None:
+    """Run a kernel over `count` work items on the current GPU and stream."""
+    if count:
+        blocks = min(-(-count // THREADS_PER_BLOCK), MOST_BLOCKS)
+        translate(function)((blocks,), (THREADS_PER_BLOCK,), (count, *arguments))

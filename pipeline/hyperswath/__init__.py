@@ -1,0 +1,26 @@
+"""Seamless segmentation and classification of hyperspectral and multispectral scenes of any size."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from hyperswath.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    from hyperswath.api.segment import segment as segment
+
+_MODULES = {
+    "segment": "api.segment",
+}
+"""Where each public function lives. They load on first use, so that importing the package is quick."""
+
+__all__ = ["InputError", "RunError", *_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

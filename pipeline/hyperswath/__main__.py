@@ -1,0 +1,5 @@
+import sys
+
+from hyperswath.cli import main
+
+sys.exit(main())

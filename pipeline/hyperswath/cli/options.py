@@ -1,0 +1,57 @@
+"""Options that several commands share, and their closing summary."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from hyperswath.runtime.options import DEVICES
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def group(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """One decorator that applies several, listed in `--help` in the order given."""
+
+    def apply(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+scenes_argument = click.argument("scenes", metavar="SCENE...", nargs=-1, required=True)
+
+
+def output_option(help: str = "The result. Its suffix picks the format: .zarr, .tif, .gpkg or .png.") -> Any:
+    return click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help=help)
+
+
+read_options = group(
+    click.option(
+        "--bands", metavar="LIST", help="Bands to use: numbers from 1, ranges or names, as in 1-10,15."
+    ),
+    click.option(
+        "--variable", metavar="NAME", help="The variable to read from a NetCDF, Zarr or MATLAB file."
+    ),
+    click.option("--nodata", metavar="VALUE", help="The value that marks missing data, or 'none'."),
+)
+
+compute_options = group(
+    click.option("--tile", type=int, metavar="PX", help="Tile side. By default, what fits the memory."),
+    click.option("--workers", type=int, metavar="N", help="Local threads. By default, one a core."),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."),
+    click.option(
+        "--device", type=click.Choice(DEVICES), default="auto", help="auto takes a GPU if one works."
+    ),
+    click.option("--seed", type=int, default=0, show_default=True, help="Seed of every sample drawn."),
+    click.option("--overwrite", is_flag=True, help="Replace an existing output, once the new one is whole."),
+    click.option("--quiet", is_flag=True, help="Show no progress."),
+)
+
+
+def print_summary(summary: list[str], output: Path) -> None:
+    """Print a result's summary and where it is."""
+    click.echo("\n".join([*summary, f"Wrote {output}"]))

@@ -1,0 +1,1 @@
+"""Where work runs: schedulers, devices and memory."""

@@ -1,0 +1,143 @@
+"""Run stages on a `distributed` cluster."""
+
+import os
+import queue
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from distributed import Client, KilledWorker, get_worker
+
+from hyperswath.errors import InputError, RunError
+from hyperswath.runtime.devices import Gpus, find_gpus
+from hyperswath.runtime.memory import Memory, usable_memory
+from hyperswath.runtime.options import Compute
+from hyperswath.runtime.runner import Graph, Runner
+
+TIMEOUT_VARIABLE = "HYPERSWATH_WORKER_TIMEOUT"
+DEFAULT_TIMEOUT = 120
+CONNECT_TIMEOUT = 10
+
+
+@contextmanager
+def connect(address: str | None) -> Iterator[Client | None]:
+    """A client of the scheduler at `address`; without one, the current client if there is any."""
+    if address is None:
+        try:
+            current = Client.current()
+        except ValueError:
+            current = None
+        yield current
+        return
+    try:
+        client = Client(address, timeout=CONNECT_TIMEOUT, set_as_default=False)
+    except ValueError as error:
+        raise InputError(
+            f"--scheduler is {address!r}: {error}. Pass an address like tcp://host:8786."
+        ) from None
+    except OSError:
+        raise RunError(f"No Dask scheduler answered at {address} within {CONNECT_TIMEOUT} s.") from None
+    try:
+        yield client
+    finally:
+        client.close()
+
+
+def _survey(want_gpus: bool, dask_worker: Any) -> tuple[int, int, Gpus]:
+    memory = dask_worker.memory_manager.memory_limit or usable_memory()
+    return memory, dask_worker.state.nthreads, find_gpus() if want_gpus else Gpus(0)
+
+
+def _rank_on_host(ranks: dict[str, int]) -> int:
+    return ranks.get(get_worker().address, os.getpid())
+
+
+def host_ranks(addresses: list[str]) -> dict[str, int]:
+    """Number the workers of each host from 0."""
+    seen: Counter[str] = Counter()
+    ranks = {}
+    for address in sorted(addresses):
+        host = address.rpartition(":")[0]
+        ranks[address] = seen[host]
+        seen[host] += 1
+    return ranks
+
+
+class ClusterRunner(Runner):
+    """A cluster's workers. The plan fits the smallest of them, and uses GPUs only if all have one."""
+
+    remote = True
+
+    def __init__(self, compute: Compute, client: Client) -> None:
+        self.client = client
+        self._await_workers()
+        workers = list(client.run(_survey, compute.device != "cpu", on_error="ignore").values())
+        if not workers:
+            raise RunError("No worker of the cluster can import hyperswath. Install it where they run.")
+        gpus = min(gpus for _, _, gpus in workers)
+        super().__init__(compute, gpus)
+        memory, threads, _ = min(workers, key=lambda worker: worker[0] / worker[1])
+        per_host = max(host_ranks(list(client.nthreads())).values(), default=0) + 1
+        self.memory = Memory(memory, threads, gpus.memory // (threads * -(-per_host // max(gpus.found, 1))))
+        self.description = f"{len(workers)} worker{'s' * (len(workers) > 1)}"
+
+    def check_visible(self, folder: Path) -> None:
+        seen = self.client.run(os.path.isdir, str(folder), on_error="ignore")
+        if blind := [address for address, found in seen.items() if not found]:
+            raise InputError(
+                f"The worker at {blind[0]} cannot see {folder}. Write the output to storage that the workers "
+                "share; without an output, point TMPDIR there."
+            )
+
+    def _await_workers(self) -> None:
+        timeout = float(os.environ.get(TIMEOUT_VARIABLE, DEFAULT_TIMEOUT))
+        deadline = time.monotonic() + timeout
+        while not self.client.nthreads():
+            if time.monotonic() > deadline:
+                raise RunError(
+                    f"The scheduler at {self.client.scheduler.address} has had no workers for {timeout:g} s. "
+                    f"Start some and run the command again, or set {TIMEOUT_VARIABLE} to more seconds."
+                )
+            time.sleep(0.2)
+
+    def _gpu_rank(self) -> Callable[[], int]:
+        return partial(_rank_on_host, host_ranks(list(self.client.nthreads())))
+
+    def _compute(self, graph: Graph, keys: list[Any], advance: Callable[[], Any]) -> list[Any]:
+        futures = self.client.get(graph, keys, sync=False)
+        settled: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        for future in futures:
+            future.add_done_callback(settled.put)
+        results: dict[Any, Any] = {}
+        try:
+            while len(results) < len(keys):
+                try:
+                    batch = [settled.get(timeout=1)]
+                except queue.Empty:
+                    self._await_workers()
+                    continue
+                batch += [settled.get() for _ in range(settled.qsize())]
+                for future, result in zip(batch, self._gather(batch), strict=True):
+                    results[future.key] = result
+                    advance()
+        except KilledWorker as error:
+            raise RunError(
+                f"A task took down {error.allowed_failures + 1} workers, most likely for want of memory. "
+                "Pass a smaller --tile, or give the workers more."
+            ) from error
+        finally:
+            if len(results) < len(keys) and self.client.status == "running":
+                self.client.cancel(futures)
+        return [results[key] for key in keys]
+
+    def _gather(self, futures: list[Any]) -> list[Any]:
+        # A result may die with its worker, and gathering would then wait for ever on an empty cluster.
+        while True:
+            try:
+                return self.client.sync(self.client.gather, futures, asynchronous=True, callback_timeout=10)
+            except TimeoutError:
+                self._await_workers()

@@ -1,0 +1,58 @@
+"""The memory plan: a tile size that fits the workers, or a refusal before any work starts."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+from dask.utils import format_bytes
+
+from hyperswath.errors import InputError
+
+PROCESS_BYTES = 400 << 20
+"""The interpreter, its libraries and the compiled kernels."""
+
+TILE_SIZES = {"cpu": (1024, 512, 256, 128, 64), "cuda": (4096, 2048, 1024, 512, 256, 128, 64)}
+ENOUGH_BYTES = {"cpu": 512 << 20, "cuda": 8 << 30}
+"""A default tile stays under this however much memory there is, since a larger one is no faster."""
+
+_CGROUP_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
+
+
+class Memory(NamedTuple):
+    """The bytes and threads of one worker process, and each thread's share of a GPU in bytes."""
+
+    process: int
+    threads: int
+    gpu: int = 0
+
+    @property
+    def task(self) -> int:
+        """The bytes that one task may use."""
+        share = max(self.process - PROCESS_BYTES, 0) // self.threads
+        return min(share, self.gpu) if self.gpu else share
+
+
+def usable_memory() -> int:
+    """This machine's memory in bytes, or its container's limit if that is lower."""
+    limits = [path.read_text().strip() for path in _CGROUP_LIMITS if path.exists()]
+    return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit.isdigit())])
+
+
+def plan_tile(
+    shape: tuple[int, int], pixel_bytes: int, memory: Memory, device: str, asked: int | None
+) -> int:
+    """The tile size for a scene whose tasks need `pixel_bytes` for each pixel of a tile."""
+
+    def need(size: int) -> int:
+        return (min(size, shape[0]) + 2) * (min(size, shape[1]) + 2) * pixel_bytes
+
+    sizes = TILE_SIZES[device]
+    target = min(memory.task, ENOUGH_BYTES[device])
+    size = asked or next((size for size in sizes if need(size) <= target), sizes[-1])
+    if need(size) > memory.task:
+        remedy = "a smaller --tile" if asked else "fewer --bands"
+        raise InputError(
+            f"A tile of {size} pixels needs about {format_bytes(need(size))}, but each of {memory.threads} "
+            f"threads has {format_bytes(memory.task)}. Pass {remedy} or fewer --workers, or use more memory."
+        )
+    return size

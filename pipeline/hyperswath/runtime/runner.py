@@ -1,0 +1,153 @@
+"""Run one task for each item on Dask: on this machine's threads, or on a `distributed` cluster."""
+
+import itertools
+import sys
+import threading
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import dask.threaded
+from dask.system import CPU_COUNT
+from dask.task_spec import Task, TaskRef
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from hyperswath.errors import InputError
+from hyperswath.runtime.devices import Gpus, find_gpus, on_gpu
+from hyperswath.runtime.memory import Memory, usable_memory
+from hyperswath.runtime.options import Compute
+
+Shared = TypeVar("Shared")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+Graph = dict[Any, Task]
+
+
+class Job(NamedTuple):
+    """What the tasks of one stage have in common. It travels to each worker once."""
+
+    function: Callable[[Any, Any], Any]
+    shared: Any
+    gpu_rank: Callable[[], int] | None
+
+
+def _run_item(job: Job, item: Any) -> Any:
+    if job.gpu_rank is None:
+        return job.function(job.shared, item)
+    with on_gpu(job.gpu_rank()):
+        return job.function(job.shared, item)
+
+
+def plan_graph(title: str, job: Job, items: Iterable[Any]) -> tuple[Graph, list[Any]]:
+    """The Dask graph of one stage, and the keys of its results: one task an item, and one for the job."""
+    name = f"{title.replace(' ', '_')}-{uuid.uuid4().hex}"
+    common = TaskRef(f"job-{name}")
+    tasks = [Task((name, index), _run_item, common, item) for index, item in enumerate(items)]
+    graph: Graph = {task.key: task for task in tasks}
+    graph[common.key] = Task(common.key, Job, *job)
+    return graph, [task.key for task in tasks]
+
+
+class Runner(ABC):
+    """A scheduler with its device and memory. `remote` says that tasks run in other processes."""
+
+    remote: bool
+    description: str
+    memory: Memory
+
+    def __init__(self, compute: Compute, gpus: Gpus) -> None:
+        if compute.device == "cuda" and not gpus.found:
+            raise InputError(f"--device cuda needs a working GPU, but {gpus.problem}. Or pass --device cpu.")
+        self.device = "cuda" if gpus.found else "cpu"
+        self.quiet = compute.quiet
+
+    def map(
+        self, title: str, function: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]
+    ) -> list[Result]:
+        """`function(shared, item)` for each item, in order. A task may run twice, so it must be safe to."""
+        job = Job(function, shared, self._gpu_rank() if self.device == "cuda" else None)
+        graph, keys = plan_graph(title, job, items)
+        if not keys:
+            return []
+        # In a log file the bar is redrawn rarely; on a terminal it is cleared when done.
+        pause = 0.2 if sys.stderr.isatty() else 30
+        with tqdm(
+            total=len(keys),
+            desc=title,
+            unit="task",
+            disable=self.quiet,
+            leave=False,
+            delay=pause,
+            mininterval=pause,
+        ) as bar:
+            return self._compute(graph, keys, bar.update)
+
+    @abstractmethod
+    def check_visible(self, folder: Path) -> None:
+        """Refuse a folder that the workers cannot see."""
+
+    @abstractmethod
+    def _gpu_rank(self) -> Callable[[], int]:
+        """A function that tells a task its worker's rank on its host."""
+
+    @abstractmethod
+    def _compute(self, graph: Graph, keys: list[Any], advance: Callable[[], Any]) -> list[Any]: ...
+
+
+class LocalRunner(Runner):
+    """Dask's threaded scheduler, which opens no port. The kernels release the interpreter's lock."""
+
+    remote = False
+
+    def __init__(self, compute: Compute) -> None:
+        gpus = Gpus(0) if compute.device == "cpu" else find_gpus()
+        super().__init__(compute, gpus)
+        threads = compute.workers or CPU_COUNT
+        self.description = f"{threads} thread{'s' * (threads > 1)}"
+        self.memory = Memory(usable_memory(), threads, gpus.memory // -(-threads // max(gpus.found, 1)))
+        self._thread = threading.local()
+        ranks = itertools.count()
+        self.pool = ThreadPoolExecutor(
+            threads, initializer=lambda: setattr(self._thread, "rank", next(ranks))
+        )
+
+    def check_visible(self, folder: Path) -> None:
+        """Threads see what this process sees."""
+
+    def _gpu_rank(self) -> Callable[[], int]:
+        return lambda: self._thread.rank
+
+    def _compute(self, graph: Graph, keys: list[Any], advance: Callable[[], Any]) -> list[Any]:
+        def after_task(key: Any, *_: Any) -> None:
+            if isinstance(key, tuple):
+                advance()
+
+        callbacks = [(None, None, None, after_task, None)]
+        return list(dask.threaded.get(graph, keys, pool=self.pool, callbacks=callbacks))
+
+
+@contextmanager
+def open_runner(compute: Compute) -> Iterator[Runner]:
+    """The cluster named by `scheduler`, else the current `distributed.Client`, else local threads.
+
+    BLAS keeps to one thread meanwhile: tasks supply the parallelism, and a fit must not vary with it.
+    """
+    with threadpool_limits(1, "blas"):
+        if compute.scheduler or "distributed" in sys.modules:
+            from hyperswath.runtime.cluster import ClusterRunner, connect
+
+            with connect(compute.scheduler) as client:
+                if client is not None:
+                    yield ClusterRunner(compute, client)
+                    return
+        runner = LocalRunner(compute)
+        try:
+            yield runner
+        finally:
+            runner.pool.shutdown(cancel_futures=True)

@@ -1,0 +1,1 @@
+"""Tiles, scratch data and results on disk."""

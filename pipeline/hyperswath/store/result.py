@@ -1,0 +1,126 @@
+"""A Zarr store that tasks fill chunk by chunk, and that opens only once it is finished."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import zarr
+from numpy.typing import DTypeLike
+from zarr.codecs import BloscCodec
+from zarr.storage import LocalStore
+
+from hyperswath.errors import InputError
+from hyperswath.store.publish import sync
+from hyperswath.store.tiling import Tiling, Window
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+FORMAT_VERSION = 1
+FORMAT_ATTRIBUTE = "hyperswath_format"
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One array of a result. It is small and picklable, so tasks take it with them."""
+
+    path: Path
+    array: zarr.Array
+
+    def write(self, window: Window, values: np.ndarray) -> None:
+        """Write one tile of a raster, with any leading axis whole."""
+        self.write_chunk((0,) * (values.ndim - 2) + (window.top, window.left), values)
+
+    def write_chunk(self, corner: Sequence[int], values: np.ndarray) -> None:
+        """Write the one whole chunk that starts at `corner`. Two tasks must never share a chunk."""
+        self.array[tuple(slice(at, at + size) for at, size in zip(corner, values.shape, strict=True))] = (
+            values
+        )
+        position = tuple(at // size for at, size in zip(corner, self.array.chunks, strict=True))
+        chunk = self.path / self.array.metadata.encode_chunk_key(position)
+        if chunk.exists():  # Zarr stores no chunk that is all fill
+            sync(chunk)
+
+
+@dataclass(frozen=True)
+class ResultStore:
+    """The result of a run. Its group metadata is written last, so xarray cannot open half a result."""
+
+    path: Path
+    tiling: Tiling
+    georeferenced: bool
+
+    def raster(
+        self,
+        name: str,
+        dtype: DTypeLike,
+        *,
+        fill: float = 0,
+        leading: tuple[str, int] | None = None,
+        attrs: Mapping[str, Any] | None = None,
+    ) -> Layer:
+        """A layer on (y, x), chunked by tile, after an optional leading (dimension, length)."""
+        attrs = dict(attrs or {})
+        if np.dtype(dtype).kind in "iu":
+            attrs["nodata"] = int(fill)
+        if self.georeferenced:
+            attrs |= {"grid_mapping": "spatial_ref", "coordinates": "spatial_ref"}
+        lead = dict([leading]) if leading else {}
+        sizes = lead | dict(zip(("y", "x"), self.tiling.shape, strict=True))
+        return self.layer(name, dtype, sizes, (*lead.values(), *self.tiling.chunk), fill=fill, attrs=attrs)
+
+    def layer(
+        self,
+        name: str,
+        dtype: DTypeLike,
+        sizes: Mapping[str, int],
+        chunks: Sequence[int],
+        *,
+        fill: float = 0,
+        attrs: Mapping[str, Any] | None = None,
+    ) -> Layer:
+        """Create an array, or reopen the one that an interrupted run began."""
+        path = self.path / name
+        if (path / "zarr.json").exists():
+            return Layer(path, zarr.open_array(path, mode="r+"))
+        array = zarr.create_array(
+            path,
+            shape=tuple(sizes.values()),
+            chunks=tuple(chunks),
+            dtype=np.dtype(dtype),
+            fill_value=fill,
+            dimension_names=tuple(sizes),
+            compressors=BloscCodec(cname="zstd", clevel=1, shuffle="shuffle"),
+            attributes=dict(attrs or {}),
+        )
+        return Layer(path, array)
+
+    def finish(self, frame: "xr.Dataset") -> None:
+        """Add the coordinates, attributes and small variables of `frame`, and make the store openable."""
+        with warnings.catch_warnings():
+            # Zarr warns that consolidated metadata and strings are extensions; xarray warns without the first.
+            warnings.filterwarnings("ignore", ".*(Zarr format 3|Zarr V3) specification")
+            frame = frame.assign_attrs({FORMAT_ATTRIBUTE: FORMAT_VERSION})
+            frame.to_zarr(self.path, mode="a", consolidated=True, zarr_format=3)
+
+
+def check_format(name: object, attrs: Mapping[Any, Any]) -> None:
+    """Refuse a store that a later hyperswath wrote."""
+    version = int(attrs.get(FORMAT_ATTRIBUTE, FORMAT_VERSION))
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{name} has format version {version}, and this hyperswath reads up to {FORMAT_VERSION}. "
+            "Upgrade hyperswath."
+        )
+
+
+def open_store(store: Path | LocalStore) -> "xr.Dataset":
+    """Open a finished result lazily, with integer layers left as integers."""
+    import xarray as xr
+
+    result = xr.open_dataset(store, engine="zarr", chunks={}, decode_coords="all")  # type: ignore[arg-type]
+    check_format(store, result.attrs)
+    return result

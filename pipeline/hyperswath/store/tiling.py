@@ -1,0 +1,81 @@
+"""Rectangles of pixels, and the square tiles that cover a scene."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Window(NamedTuple):
+    """Rows `top` to `bottom` and columns `left` to `right` of a scene, each end excluded."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.bottom - self.top, self.right - self.left
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def grown(self, halo: int, shape: tuple[int, int]) -> "Window":
+        """This window with `halo` more pixels on each side, cut to a scene of the given shape."""
+        wider = Window(self.top - halo, self.left - halo, self.bottom + halo, self.right + halo)
+        return wider.overlap(Window(0, 0, *shape))
+
+    def overlap(self, other: "Window") -> "Window":
+        """The pixels in both windows; a side has length 0 if there are none."""
+        top, left = max(self.top, other.top), max(self.left, other.left)
+        bottom, right = min(self.bottom, other.bottom), min(self.right, other.right)
+        return Window(top, left, max(top, bottom), max(left, right))
+
+    def within(self, outer: "Window") -> tuple[slice, slice]:
+        """The slices that take this window from an array that holds `outer`."""
+        return (
+            slice(self.top - outer.top, self.bottom - outer.top),
+            slice(self.left - outer.left, self.right - outer.left),
+        )
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """Tiles of `size` pixels a side over a scene of `shape` (rows, columns), numbered in raster order."""
+
+    shape: tuple[int, int]
+    size: int
+
+    @property
+    def rows(self) -> int:
+        return -(-self.shape[0] // self.size)
+
+    @property
+    def columns(self) -> int:
+        return -(-self.shape[1] // self.size)
+
+    @property
+    def chunk(self) -> tuple[int, int]:
+        """The shape of the first, and largest, tile."""
+        return self.window(0).shape
+
+    def __len__(self) -> int:
+        return self.rows * self.columns
+
+    def __iter__(self) -> Iterator[Window]:
+        return map(self.window, range(len(self)))
+
+    def window(self, index: int) -> Window:
+        row, column = divmod(int(index), self.columns)
+        top, left = row * self.size, column * self.size
+        return Window(top, left, min(top + self.size, self.shape[0]), min(left + self.size, self.shape[1]))
+
+    def covering(self, window: Window) -> list[int]:
+        """The tiles that share a pixel with the window, in raster order."""
+        window = window.overlap(Window(0, 0, *self.shape))
+        if 0 in window.shape:
+            return []
+        rows = range(window.top // self.size, -(-window.bottom // self.size))
+        columns = range(window.left // self.size, -(-window.right // self.size))
+        return [row * self.columns + column for row in rows for column in columns]
