@@ -28,8 +28,8 @@ template <typename T, typename V> __device__ void shared_add(T* target, V value)
 template <typename V> __device__ void shared_add(long long* target, V value) {
   atomicAdd((unsigned long long*)target, (unsigned long long)(long long)value);
 }
-template <typename T, typename V> __device__ void shared_min(T* target, V value) {
-  atomicMin(target, (T)value);
+template <typename T, typename V> __device__ long long shared_min(T* target, V value) {
+  return atomicMin(target, (T)value);
 }
 """
 _NO_FUSING = "--fmad=false"
@@ -55,7 +55,7 @@ _DEVICE_FORMS = {
     id(shared.stride): _Expression("((long long)blockDim.x * gridDim.x)", _INT64),
     id(shared.float_bits): _Expression("__double_as_longlong({0})", _INT64),
     id(shared.atomic_add): _Expression("shared_add(&{0}[{1}], {2})", void),
-    id(shared.atomic_min): _Expression("shared_min(&{0}[{1}], {2})", void),
+    id(shared.atomic_min): _Expression("shared_min(&{0}[{1}], {2})", _INT64),
 }
 
 
