@@ -85,6 +85,9 @@ class ClusterRunner(Runner):
         self.memory = Memory(memory, threads, gpus.memory // (threads * -(-per_host // max(gpus.found, 1))))
         self.description = f"{len(workers)} worker{'s' * (len(workers) > 1)}"
 
+    def drain(self) -> None:
+        """A failed stage has cancelled its tasks, and Dask cannot wait for those already running."""
+
     def check_visible(self, folder: Path) -> None:
         seen = self.client.run(os.path.isdir, str(folder), on_error="ignore")
         if blind := [address for address, found in seen.items() if not found]:

@@ -38,6 +38,12 @@ class Run:
     def device(self) -> str:
         return self.runner.device
 
+    def describe(self) -> str:
+        """A line for the summary."""
+        tiles = f"{len(self.tiling):,} tile{'s' * (len(self.tiling) > 1)} of {self.tiling.size} px"
+        resumed = f"; resumed, with {self.reused:,} tasks already done" if self.reused else ""
+        return f"Ran on {self.device} with {self.runner.description}, in {tiles}{resumed}."
+
     def map(
         self, title: str, function: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]
     ) -> list[Result]:

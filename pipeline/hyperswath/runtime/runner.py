@@ -88,6 +88,15 @@ class Runner(ABC):
         ) as bar:
             return self._compute(graph, keys, bar.update)
 
+    def say(self, message: str) -> None:
+        """Tell the user something about progress."""
+        if not self.quiet:
+            print(message, file=sys.stderr)
+
+    @abstractmethod
+    def drain(self) -> None:
+        """After a failure, start no more tasks, and wait for the running ones where that is possible."""
+
     @abstractmethod
     def check_visible(self, folder: Path) -> None:
         """Refuse a folder that the workers cannot see."""
@@ -116,6 +125,9 @@ class LocalRunner(Runner):
         self.pool = ThreadPoolExecutor(
             threads, initializer=lambda: setattr(self._thread, "rank", next(ranks))
         )
+
+    def drain(self) -> None:
+        self.pool.shutdown(cancel_futures=True)
 
     def check_visible(self, folder: Path) -> None:
         """Threads see what this process sees."""
@@ -150,4 +162,4 @@ def open_runner(compute: Compute) -> Iterator[Runner]:
         try:
             yield runner
         finally:
-            runner.pool.shutdown(cancel_futures=True)
+            runner.drain()

@@ -37,6 +37,10 @@ class Scratch:
             wanted = [key for key in archive.namelist() if not keys or key in keys]
             return {key: np.load(io.BytesIO(blosc.decompress(archive.read(key)))) for key in wanted}
 
+    def keys(self, name: str) -> list[str]:
+        with zipfile.ZipFile(self.folder / name) as archive:
+            return archive.namelist()
+
     def has(self, name: str) -> bool:
         return (self.folder / name).exists()
 

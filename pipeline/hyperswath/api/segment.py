@@ -1,0 +1,103 @@
+"""`segment`: a scene to connected, homogeneous regions."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import xarray as xr
+
+from hyperswath.api.options import SceneOptions, split_options
+from hyperswath.api.produce import Output, Work, produce
+from hyperswath.errors import InputError
+from hyperswath.runtime.run import Run
+from hyperswath.scene import Scene, load_scene
+from hyperswath.segmentation.fit import fit_features
+from hyperswath.segmentation.scale import limits_for_sizes
+from hyperswath.segmentation.stitching import segment_tiles
+from hyperswath.segmentation.tiles import pixel_bytes
+from hyperswath.segmentation.writing import write_segments
+from hyperswath_kernels.regions import FEATURE_DEVIATION, MOST_PIXELS, cost_of, step_of
+
+DEFAULT_SIZE = 200
+MOST_LEVELS = 8
+_TABLE_FORMATS = (".zarr", ".gpkg")
+
+
+def segment(
+    scene: Any,
+    output: Output | None = None,
+    *,
+    segment_size: float | Sequence[float] | None = None,
+    scale: float | Sequence[float] | None = None,
+    **options: Unpack[SceneOptions],
+) -> xr.Dataset:
+    """Divide a scene into segments, the same for every tile size, scheduler and device.
+
+    `scene` is a path, several paths that hold its bands, or an xarray object. `segment_size` is the mean
+    size wanted, in pixels (200 by default). `scale` instead sets the cost at which merging stops: about a
+    segment's pixels times its variance, as a share of the scene's. Several values give nested levels.
+
+    The result has `segment` on (y, x), after `level` if there are several, with ids 1..N in raster order and
+    0 for no data; and, unless `output` is a .tif or .png, each segment's `pixels`, `area`, `mean` and
+    `deviation`. Without `output` it lives in a temporary store.
+    """
+    if segment_size is not None and scale is not None:
+        raise InputError("Pass --segment-size or --scale, not both.")
+    by_size = scale is None
+    if by_size:
+        asked = _levels(
+            "--segment-size", DEFAULT_SIZE if segment_size is None else segment_size, 1, MOST_PIXELS
+        )
+    else:
+        asked = _levels("--scale", scale, 0.001, 1e12)
+    with_table = output is None or Path(output).suffix.lower() in _TABLE_FORMATS
+    reading, compute = split_options(options)
+
+    def build(run: Run, scene: Scene) -> xr.Dataset:
+        fit = fit_features(run, scene)
+        if by_size:
+            limits = limits_for_sizes(run, scene, fit, asked)
+        else:
+            limits = [step_of(value * FEATURE_DEVIATION**2) for value in asked]
+        tree = segment_tiles(run, scene, fit, limits)
+        write_segments(run, scene, fit, tree, with_table=with_table)
+
+        scales = [cost_of(limit) / FEATURE_DEVIATION**2 for limit in limits]
+        summary = [
+            f"{count:,} segment{'s' * (count > 1)} of {tree.pixels / count:,.1f} pixels on average, at scale "
+            f"{_round_up(value):g}."
+            for count, value in zip(tree.counts, scales, strict=True)
+        ]
+        if missing := math.prod(scene.grid.shape) - tree.pixels:
+            summary.append(f"{missing:,} pixels have no data.")
+        coords: dict[str, Any] = scene.band_coords() if with_table else {}
+        if len(limits) > 1:
+            coords["level"] = np.arange(len(limits))
+        return xr.Dataset(
+            coords=coords, attrs={"summary": summary, "segments": tree.counts, "scales": scales}
+        )
+
+    loaded = load_scene(scene, **reading)
+    identity = {"by_size": by_size, "asked": asked, "table": with_table}
+    return produce(Work("segment", loaded, identity, pixel_bytes(len(loaded.bands))), output, compute, build)
+
+
+def _levels(option: str, values: Any, least: float, most: float) -> list[float]:
+    """The values of an option, finest first."""
+    try:
+        levels = sorted({float(value) for value in np.atleast_1d(values)})
+    except (TypeError, ValueError):
+        levels = []
+    if not 1 <= len(levels) <= MOST_LEVELS or not all(least <= level <= most for level in levels):
+        raise InputError(
+            f"{option} is {values!r}. Pass 1 to {MOST_LEVELS} numbers from {least:g} to {most:,.0f}."
+        )
+    return levels
+
+
+def _round_up(value: float) -> float:
+    """To three figures, upwards, so that the printed scale falls in the step that was used."""
+    unit = 10.0 ** (math.floor(math.log10(value)) - 2)
+    return (math.floor(value / unit) + 1) * unit

@@ -1,0 +1,39 @@
+"""`hyperswath segment`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hyperswath.cli.options import (
+    compute_options,
+    output_option,
+    print_summary,
+    read_options,
+    scenes_argument,
+)
+
+
+def _numbers(context: click.Context, parameter: click.Parameter, text: str | None) -> list[float] | None:
+    return None if text is None else [click.FLOAT(part, parameter, context) for part in text.split(",")]
+
+
+@click.command("segment")
+@scenes_argument
+@output_option()
+@click.option(
+    "--segment-size",
+    metavar="PX[,PX...]",
+    callback=_numbers,
+    help="Mean segment size in pixels; several give nested levels.  [default: 200]",
+)
+@click.option(
+    "--scale", metavar="S[,S...]", callback=_numbers, help="The cost at which merging stops, instead."
+)
+@read_options
+@compute_options
+def command(scenes: tuple[str, ...], output: Path, **options: Any) -> None:
+    """Divide a scene into connected, homogeneous segments."""
+    from hyperswath.api.segment import segment
+
+    print_summary(segment(scenes, output, **options).attrs["summary"], output)

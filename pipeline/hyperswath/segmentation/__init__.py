@@ -1,0 +1,1 @@
+"""Tile-exact segmentation: sample, fit, merge in tiles, stitch, number and describe."""

@@ -1,0 +1,99 @@
+"""A sample of a scene that depends on the scene and the seed, and never on the tiles."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hyperswath.errors import InputError
+from hyperswath.runtime.run import Run
+from hyperswath.scene import Scene
+from hyperswath.store.tiling import Tiling, Window
+from hyperswath_kernels.hashing import hash_keys
+
+CELL = 64
+"""The side of the square cells that are sampled."""
+CELLS = 64
+SAMPLE_PIXELS = 1 << 14
+
+
+class Sample(NamedTuple):
+    """Pixels that have data, in random order, from a few cells spread over the scene."""
+
+    cells: np.ndarray  # int64: indices in Tiling(shape, CELL)
+    pixels: np.ndarray  # float32 (band, pixel), NaN where a band is missing
+    neighbours: np.ndarray  # the same for the pixel to the right of or below each one; all NaN if none
+
+
+class _Draw(NamedTuple):
+    scene: Scene
+    seed: int
+    quota: int
+
+
+def places_in(window: Window, width: int) -> np.ndarray:
+    """Each pixel's number in a scene `width` wide, int64 (row, column)."""
+    return np.add.outer(np.arange(window.top, window.bottom) * width, np.arange(window.left, window.right))
+
+
+def has_data(pixels: np.ndarray) -> np.ndarray:
+    """Which of (band, ...) pixels have a value in any band."""
+    return ~np.isnan(pixels).all(axis=0)
+
+
+def _draw_cell(draw: _Draw, cell: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    window = Tiling(draw.scene.grid.shape, CELL).window(cell)
+    values = draw.scene.read(window)
+    rows, columns = np.nonzero(has_data(values))
+    hashes = hash_keys(places_in(window, draw.scene.grid.shape[1])[rows, columns], draw.seed)
+    chosen = np.argsort(hashes)[: draw.quota]
+    rows, columns, hashes = rows[chosen], columns[chosen], hashes[chosen]
+    below, right = rows + (hashes & 1), columns + 1 - (hashes & 1)
+    neighbours = values[:, below % values.shape[1], right % values.shape[2]]
+    neighbours[:, (below == values.shape[1]) | (right == values.shape[2])] = np.nan
+    return hashes, values[:, rows, columns], neighbours
+
+
+def _spread(total: int, count: int, seed: int) -> np.ndarray:
+    """One cell from each of `count` equal runs of the cells in raster order."""
+    if total <= count:
+        return np.arange(total)
+    bounds = np.arange(count + 1) * total // count
+    return bounds[:-1] + hash_keys(np.arange(count), seed) % np.diff(bounds)
+
+
+def _lowest(cells: np.ndarray, seed: int) -> np.ndarray:
+    cells = np.unique(cells)
+    return np.sort(cells[np.argsort(hash_keys(cells, seed))[:CELLS]])
+
+
+def _cells_with_data(draw: _Draw, window: Window) -> np.ndarray:
+    rows, columns = np.nonzero(has_data(draw.scene.read(window)))
+    across = Tiling(draw.scene.grid.shape, CELL).columns
+    return _lowest((rows + window.top) // CELL * across + (columns + window.left) // CELL, draw.seed)
+
+
+def draw_sample(run: Run, scene: Scene) -> Sample:
+    """Sample the scene, reading all of it only if a spread of cells meets too little data."""
+
+    def draw(cells: np.ndarray) -> tuple[np.ndarray, list[tuple[np.ndarray, np.ndarray, np.ndarray]]]:
+        quota = 2 * SAMPLE_PIXELS // min(len(cells), CELLS)
+        drawn = run.map("sample", _draw_cell, _Draw(scene, run.seed, quota), cells.tolist())
+        return cells[[len(hashes) > 0 for hashes, _, _ in drawn]], drawn
+
+    total = len(Tiling(scene.grid.shape, CELL))
+    for count in (CELLS, 4 * CELLS):
+        cells, drawn = draw(_spread(total, count, run.seed))
+        if len(cells) >= CELLS // 2 or total <= count:
+            break
+    else:
+        found = run.map("find data", _cells_with_data, _Draw(scene, run.seed, 0), run.tiling)
+        cells = _lowest(np.concatenate(found), run.seed)
+        if len(cells):
+            cells, drawn = draw(cells)
+    if not len(cells):
+        raise InputError(
+            f"{scene.name} has no data: every pixel is missing. Check the file, --bands and --nodata."
+        )
+    hashes, pixels, neighbours = (np.concatenate(part, axis=-1) for part in zip(*drawn, strict=True))
+    chosen = np.argsort(hashes)[:SAMPLE_PIXELS]
+    return Sample(_lowest(cells, run.seed), pixels.take(chosen, axis=1), neighbours.take(chosen, axis=1))
