@@ -1,0 +1,144 @@
+"""What the attributes of CF, rioxarray and EMIT say about a variable's values and bands."""
+
+from collections.abc import Mapping
+from itertools import product
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from hyperswath.scene.georeference import Variables, decoded
+from hyperswath.scene.layers import Band, Encoding, auxiliary, nanometres
+
+_NODATA = ("_FillValue", "missing_value", "nodata", "data_ignore_value")
+_WAVELENGTHS = ("wavelength", "wavelengths", "wl", "wvl", "center_wavelength", "radiation_wavelength")
+_GOOD = ("good_wavelengths", "bbl")
+
+
+def stored_dtype(variable: xr.Variable) -> np.dtype:
+    """Return a variable's type; classic NetCDF marks unsigned integers with an attribute."""
+    if variable.dtype.kind == "i" and str(variable.attrs.get("_Unsigned")).lower() == "true":
+        return np.dtype(f"u{variable.dtype.itemsize}")
+    return variable.dtype
+
+
+def declares_missing(variable: xr.Variable) -> bool:
+    """Say whether no-data is declared. A `_FillValue` of NaN does not count: xarray writes it unasked."""
+    marks = [
+        value
+        for attrs in (variable.attrs, variable.encoding)
+        for key in _NODATA
+        for value in _numbers(attrs, key)
+    ]
+    return (
+        bool(_numbers(variable.attrs, "nodata")) or not np.isnan(marks).all() or _valid(variable) is not None
+    )
+
+
+def encodings_of(variable: xr.Variable, bands: int) -> list[Encoding]:
+    """Return each band's encoding. What xarray has applied already is no longer among the attributes."""
+    attrs = variable.attrs
+    nodata = [
+        _stored(variable, value) for key in _NODATA for value in _numbers(attrs, key) if not np.isnan(value)
+    ]
+    scales, offsets = (
+        each
+        if len(each := _numbers(attrs, plural)) == bands
+        else (_numbers(attrs, single) or [default])[:1] * bands
+        for plural, single, default in (("scales", "scale_factor", 1.0), ("offsets", "add_offset", 0.0))
+    )
+    marks, valid = tuple(dict.fromkeys(nodata)), _valid(variable)
+    return [Encoding(scale, offset, marks, valid) for scale, offset in zip(scales, offsets, strict=True)]
+
+
+def bands_of(
+    key: str, variable: xr.Variable, extra: Mapping[str, int], others: Variables, *, alone: bool
+) -> list[tuple[Band, str | None]]:
+    """Name a variable's bands, each with a reason if it is not to be used by default."""
+    varying = {name: size for name, size in extra.items() if size > 1 or (alone and name == "band")}
+    if not varying:
+        wavelength = _numbers(variable.attrs, "wavelength")
+        centre = (
+            nanometres([float(np.median(wavelength))], str(variable.attrs.get("wavelength_units", "")))
+            if wavelength
+            else [None]
+        )
+        return [(Band("band_1" if key == "band" else key, centre[0]), None)]
+    axes = [_along(name, size, variable, others) for name, size in varying.items()]
+    bands = []
+    for parts in product(*axes):
+        name = "_".join([*([] if alone else [key]), *(band.name for band, _ in parts)])
+        wavelength = next((band.wavelength for band, _ in parts if band.wavelength), None)
+        bands.append((Band(name, wavelength), next((unused for _, unused in parts if unused), None)))
+    return bands
+
+
+def _along(
+    dimension: str, size: int, variable: xr.Variable, others: Variables
+) -> list[tuple[Band, str | None]]:
+    beside = {
+        name.rpartition("/")[2].lower(): other
+        for name, other in others.items()
+        if other.dims == (dimension,) and other.size == size
+    }
+    wavelengths: list[float | None] = [None] * size
+    if found := [
+        beside[name] for name in _WAVELENGTHS if name in beside and beside[name].dtype.kind in "iuf"
+    ]:
+        units = found[0].attrs.get("units", variable.attrs.get("wavelength_units", ""))
+        wavelengths = nanometres(decoded(found[0]).values.tolist(), str(units))
+    good = next((beside[name].values for name in _GOOD if name in beside), np.ones(size))
+    names = _labels(dimension, size, beside.get(dimension.lower()), variable.attrs.get("long_name"))
+    return [
+        (Band(name, wavelength), "flagged bad" if flag == 0 else auxiliary(name))
+        for name, wavelength, flag in zip(names, wavelengths, good, strict=True)
+    ]
+
+
+def _labels(dimension: str, size: int, coordinate: xr.Variable | None, descriptions: Any) -> list[str]:
+    values = np.arange(1, size + 1) if coordinate is None else decoded(coordinate).values
+    if values.dtype.kind == "M":
+        return np.datetime_as_string(values, unit="auto").tolist()
+    if values.dtype.kind not in "iuf":
+        return [value.decode() if isinstance(value, bytes) else str(value) for value in values]
+    if isinstance(descriptions, list | tuple) and len(descriptions) == size and all(descriptions):
+        return list(map(str, descriptions))
+    stem = "band" if "band" in dimension.lower() or "dim_" in dimension else dimension
+    return [f"{stem}_{value:.10g}" for value in values.tolist()]
+
+
+def _numbers(attrs: Mapping[Any, Any], key: str) -> list[float]:
+    values = np.ravel(attrs.get(key, ()))
+    return values.tolist() if values.dtype.kind in "iuf" else []
+
+
+def _stored(variable: xr.Variable, value: float) -> float:
+    """Reinterpret an attribute of an unsigned variable, which is stored signed like the values."""
+    on_disk = np.dtype(variable.encoding.get("dtype", variable.dtype))
+    unsigned = str(variable.attrs.get("_Unsigned", variable.encoding.get("_Unsigned"))).lower() == "true"
+    return value + 256**on_disk.itemsize if unsigned and on_disk.kind == "i" and value < 0 else value
+
+
+def _valid(variable: xr.Variable) -> tuple[float, float] | None:
+    """Return the valid range in the units of the variable's values, which xarray may have unpacked."""
+    attrs, applied = variable.attrs, variable.encoding
+    limits = _numbers(attrs, "valid_range") or [
+        *(_numbers(attrs, "valid_min") or [-np.inf]),
+        *(_numbers(attrs, "valid_max") or [np.inf]),
+    ]
+    if len(limits) != 2 or not np.isfinite(limits).any():
+        return None
+    ends = np.array([_stored(variable, limit) for limit in limits], float)
+    packing = applied | attrs
+    scale, offset = float(packing.get("scale_factor", 1)), float(packing.get("add_offset", 0))
+    if (scale, offset) != (1, 0) and np.dtype(applied.get("dtype", variable.dtype)).kind in "iu":
+        given = next(attrs[key] for key in ("valid_range", "valid_min", "valid_max") if key in attrs)
+        if np.asarray(given).dtype.kind == "f" and np.ptp(
+            np.nan_to_num(ends, posinf=0, neginf=0)
+        ) < 2**17 * abs(scale):
+            ends = np.round(
+                (ends - offset) / scale
+            )  # CF wants packed units, but some files give unpacked ones
+        if "scale_factor" in applied or "add_offset" in applied:
+            ends = (np.sort(ends) + np.array([-0.5, 0.5])) * scale + offset
+    return float(ends.min()), float(ends.max())

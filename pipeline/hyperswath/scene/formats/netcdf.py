@@ -1,0 +1,34 @@
+"""NetCDF 3 and 4, groups included."""
+
+from pathlib import Path
+
+from xarray.backends import NetCDF4BackendEntrypoint
+
+from hyperswath.errors import InputError
+from hyperswath.scene.formats.labelled import describe_groups
+from hyperswath.scene.layers import Source
+
+
+def open_file(path: Path, variable: str | None) -> Source:
+    """Open a file lazily, with its values as stored."""
+    groups = NetCDF4BackendEntrypoint().open_groups_as_dict(
+        str(path.resolve()), mask_and_scale=False, decode_times=False, decode_timedelta=False
+    )
+    _check_whole(path, sum(dataset.nbytes for dataset in groups.values()))
+    return describe_groups(str(path), groups, variable, path)
+
+
+def _check_whole(path: Path, declared: int) -> None:
+    """The NetCDF library reads the missing part of a short classic file as zeros. HDF5 checks for itself."""
+    with path.open("rb") as file:
+        signature = file.read(4)
+    short = signature.startswith(b"CDF") and path.stat().st_size < declared
+    if signature in (b"CDF\x01", b"CDF\x02") and not short:
+        from scipy.io import netcdf_file
+
+        try:
+            netcdf_file(path, mmap=True).close()  # maps every variable at its offset
+        except ValueError:
+            short = True
+    if short:
+        raise InputError(f"{path} is truncated: it is shorter than its header declares. Copy it again.")

@@ -1,0 +1,126 @@
+"""Where a scene's pixels lie."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
+from affine import Affine
+
+from hyperswath.scene.areas import pixel_areas
+from hyperswath.store.tiling import Window
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+Labelled = TypeVar("Labelled", "xr.DataArray", "xr.Dataset")
+
+PIXEL_TOLERANCE = 0.01
+"""Positions closer than this share of a pixel are the same position."""
+
+
+class ControlPoint(NamedTuple):
+    """A position in pixels from the scene's top left corner, and where it lies in the CRS."""
+
+    row: float
+    column: float
+    x: float
+    y: float
+    z: float = 0.0
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A scene's shape (rows, columns) and georeference.
+
+    `transform` maps (column, row) of a pixel's top left corner to (x, y) in `crs`, which is WKT. A scene
+    that has no transform may have control points, also in `crs`. `dimensions` are the input's names for
+    (y, x), and `coordinates` its own values along them, where it has any.
+    """
+
+    shape: tuple[int, int]
+    crs: str | None = None
+    transform: Affine | None = None
+    gcps: tuple[ControlPoint, ...] = ()
+    dimensions: tuple[str, str] = field(default=("y", "x"), compare=False)
+    coordinates: tuple[np.ndarray | None, np.ndarray | None] = field(
+        default=(None, None), compare=False, repr=False
+    )
+
+    @staticmethod
+    def of(labelled: xr.DataArray | xr.Dataset) -> Grid:
+        """Return the grid of an xarray object in any dimension order."""
+        from hyperswath.scene.georeference import grid_of
+
+        return grid_of(labelled)
+
+    @property
+    def window(self) -> Window:
+        """The whole scene."""
+        return Window(0, 0, *self.shape)
+
+    @property
+    def geographic(self) -> bool:
+        """Whether x and y are longitude and latitude."""
+        return self.crs is not None and self.crs.startswith(("GEOGCS", "GEOGCRS", "GEODCRS"))
+
+    @property
+    def upright(self) -> bool:
+        """Whether there is a transform, and rows and columns follow the CRS's axes."""
+        return self.transform is not None and self.transform.b == 0 and self.transform.d == 0
+
+    @property
+    def wraps(self) -> bool:
+        """Whether the grid spans 360 degrees, so that its last column adjoins its first."""
+        if self.transform is None or not (self.geographic and self.upright):
+            return False
+        step = abs(self.transform.a)
+        return abs(step * self.shape[1] - 360) < step / 2
+
+    def pixel_areas(self, window: Window) -> np.ndarray | None:
+        """Return areas on the ellipsoid in m2, float64, broadcastable to the window; None if unknown."""
+        if self.crs is None or self.transform is None:
+            return None
+        return pixel_areas(self.crs, self.transform, window)
+
+    def centres(self) -> tuple[np.ndarray | None, np.ndarray | None]:
+        """Return y for each row and x for each column; None for a rotated grid or one with no position."""
+        y, x = self.coordinates
+        if self.transform is not None and self.upright:
+            if y is None:
+                y = self.transform.f + self.transform.e * (np.arange(self.shape[0]) + 0.5)
+            if x is None:
+                x = self.transform.c + self.transform.a * (np.arange(self.shape[1]) + 0.5)
+        return y, x
+
+    def coords(self) -> dict[str, xr.Variable]:
+        """Return xarray coordinates on (y, x), with the georeference in `spatial_ref` as rioxarray has it."""
+        from hyperswath.scene.georeference import coords_of
+
+        return coords_of(self)
+
+    def with_own_names(self, labelled: Labelled) -> Labelled:
+        """Rename an object's (y, x) to the names that the input had."""
+        names: dict[Any, str] = {
+            ours: theirs for ours, theirs in zip("yx", self.dimensions, strict=True) if ours != theirs
+        }
+        return labelled.rename(names) if names else labelled
+
+    def difference(self, other: Grid) -> str | None:
+        """Say how two grids differ, or return None when their pixels coincide."""
+        if self.shape != other.shape:
+            return "{} x {} pixels against {} x {}".format(*self.shape, *other.shape)
+        if self.crs and other.crs and self.crs != other.crs:
+            from pyproj import CRS
+
+            ours, theirs = CRS(self.crs), CRS(other.crs)
+            if not ours.equals(theirs, ignore_axis_order=True):
+                return f"CRS {ours.name} against {theirs.name}"
+        if self.transform is not None and other.transform is not None:
+            rows, columns = self.shape
+            corners = np.array([[0, columns, 0], [0, 0, rows], [1, 1, 1]])
+            moved = np.reshape(~self.transform @ other.transform, (3, 3)) @ corners
+            if (shift := np.abs(moved - corners).max()) > PIXEL_TOLERANCE:
+                return f"corners {shift:.3g} pixels apart"
+        return None

@@ -1,0 +1,189 @@
+"""What every format is reduced to: layers of stored values, and how to decode them."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from hyperswath.errors import InputError
+from hyperswath.scene.grid import Grid
+from hyperswath.scene.legend import Legend
+from hyperswath.store.tiling import Window
+
+MAX_STORED_BANDS = 65_535
+"""Bands that a file may declare; checked before anything is allocated for them."""
+_SENTINEL = 1e30
+"""Magnitudes from here up are no measurement, but some program's mark for a missing one."""
+
+_AUXILIARY = re.compile(
+    r"qa\d*|qc|quality|flags?|mask|[cf]mask|scl|angles?|zenith|azimuth|[sv][za]a|raa|szen|vzen|relaz|err|errors?"
+    r"|uncertainty|day|doy|timeofday|counts?|nobs|glt|lat|lon|latitude|longitude"
+)
+
+
+@dataclass(frozen=True)
+class Band:
+    """A band's name, and its centre wavelength in nanometres where the file gives one."""
+
+    name: str
+    wavelength: float | None = None
+
+
+class Reader(ABC):
+    """Windows of stored values from one array. Picklable, and safe to call from several threads."""
+
+    name: str
+    paths: tuple[Path, ...] = ()
+    key: str = ""
+    """Which array of those in `paths` this is."""
+    dtype: np.dtype
+    block: tuple[int, int]
+    """Rows and columns that are stored together."""
+    compressed: bool = False
+    """Whether any part of a block costs as much to read as all of it."""
+    portable: bool = True
+    """Whether a pickled copy is small and reads the same values in another process."""
+
+    @abstractmethod
+    def read(self, indices: Sequence[int], window: Window) -> np.ndarray:
+        """Return (index, row, column), in any memory order. The caller leaves it unchanged."""
+
+    def stamp(self) -> object:
+        """Return a value whose repr changes when the stored data do."""
+        return file_stamp(*self.paths), self.key
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """How stored values become measurements. `nodata` and `valid` are in stored units."""
+
+    scale: float = 1.0
+    offset: float = 0.0
+    nodata: tuple[float, ...] = ()
+    valid: tuple[float, float] | None = None
+
+    def decode(self, stored: np.ndarray, out: np.ndarray) -> None:
+        """Write measurements into float32 `out`, with NaN where they are missing."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            if (self.scale, self.offset) == (1, 0):
+                np.copyto(out, stored, casting="unsafe")
+            else:
+                scaled = np.multiply(stored, self.scale, dtype=np.float64)
+                np.add(scaled, self.offset, out=out, casting="unsafe")
+            if stored.dtype.kind == "f":
+                if not -_SENTINEL < np.fmin.reduce(out, None) <= np.fmax.reduce(out, None) < _SENTINEL:
+                    blank(out, np.abs(out) >= np.float32(_SENTINEL))
+            for value in self.nodata:
+                if (mark := storable(value, stored.dtype)) is not None:
+                    blank(out, stored == mark)
+            if self.valid:
+                blank(out, (stored < self.valid[0]) | (stored > self.valid[1]))
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One stored band. It is missing wherever `mask` stores 0; `unused` says why it is off by default."""
+
+    band: Band
+    reader: Reader
+    index: int
+    encoding: Encoding = Encoding()
+    mask: Layer | None = None
+    unused: str | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """All that one file or xarray object offers. `declared_nodata` counts masks as well as values."""
+
+    name: str
+    grid: Grid
+    layers: tuple[Layer, ...]
+    declared_nodata: bool = False
+    notes: tuple[str, ...] = ()
+    legend: Legend = Legend()
+
+
+def blank(values: np.ndarray, missing: np.ndarray) -> None:
+    """Set values to NaN where `missing`, which is broadcast to them."""
+    if missing.any():
+        np.copyto(values, np.float32(np.nan), where=missing)
+
+
+def storable(value: float, dtype: np.dtype) -> np.generic | None:
+    """Return a no-data value as `dtype` holds it, or None when no stored value can equal it."""
+    if dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            return None if np.isnan(value) else dtype.type(value)
+    if (
+        dtype.kind in "iu"
+        and float(value).is_integer()
+        and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
+    ):
+        return dtype.type(value)
+    return None
+
+
+def auxiliary(name: str) -> str | None:
+    """Return a reason to leave out a band whose name is that of a QA, angle, error, day or count variable."""
+    words = re.findall(r"[a-z]+\d*", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    return "not a measurement" if any(_AUXILIARY.fullmatch(word) for word in words) else None
+
+
+def nanometres(wavelengths: Sequence[float], units: str) -> list[float | None]:
+    """Convert wavelengths. With no units, values that are all under 100 are micrometres."""
+    factors = {"n": 1.0, "mic": 1e3, "um": 1e3, "µ": 1e3, "μ": 1e3, "mil": 1e6, "mm": 1e6, "ang": 0.1}
+    units = units.strip().lower()
+    if units in ("", "unknown"):
+        factor = 1e3 if all(value < 100 for value in wavelengths if np.isfinite(value)) else 1.0
+    elif units in ("m", "meter", "meters", "metre", "metres"):
+        factor = 1e9
+    else:
+        factor = next((value for prefix, value in factors.items() if units.startswith(prefix)), np.nan)
+    return [round(float(value) * factor, 4) if np.isfinite(value * factor) else None for value in wavelengths]
+
+
+def check_layout(name: str, bands: int, dtype: np.dtype) -> None:
+    """Refuse an array that cannot be a scene, before anything is made for each of its bands."""
+    if dtype.kind not in "biuf":
+        raise InputError(f"{name} holds {dtype} values, and a scene needs real numbers. Convert it first.")
+    if not 0 < bands <= MAX_STORED_BANDS:
+        raise InputError(f"{name} declares {bands:,} bands; 1 to {MAX_STORED_BANDS:,} can be read.")
+
+
+def as_index(indices: Sequence[int]) -> slice | list[int]:
+    """Turn consecutive indices into a slice, which reads faster and copies nothing."""
+    first, count = indices[0], len(indices)
+    return (
+        slice(first, first + count) if list(indices) == list(range(first, first + count)) else list(indices)
+    )
+
+
+def file_stamp(*paths: str | Path) -> list[tuple[str, int, int]]:
+    """Return name, size and time of change for each file, and for every file under each folder."""
+    files = [
+        file for path in map(Path, paths) for file in (sorted(path.rglob("*")) if path.is_dir() else [path])
+    ]
+    return [(str(file), (stat := file.stat()).st_size, stat.st_mtime_ns) for file in files if file.is_file()]
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Report a failure to read a file as bad input. Each format's library has its own errors for damage."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except PermissionError as error:
+        raise InputError(f"{name} cannot be read: permission denied.") from error
+    except Exception as error:
+        cause = " ".join(str(error.__cause__ or error).split()).rstrip(".") or type(error).__name__
+        raise InputError(
+            f"{name} cannot be read: {cause}. It may be truncated, damaged or not a raster; check or copy it again."
+        ) from error

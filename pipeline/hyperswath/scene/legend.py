@@ -1,0 +1,57 @@
+"""Names and colours of the classes in a class raster."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
+
+import numpy as np
+
+from hyperswath.scene.palette import to_hex
+
+LEGEND_KEYS = ("class_codes", "class_names", "class_colors")
+
+
+class Legend(NamedTuple):
+    """Class names and #rrggbb colours by code. Either may be empty."""
+
+    names: Mapping[int, str] = {}
+    colors: Mapping[int, str] = {}
+
+
+def legend_of_attrs(attrs: Mapping[Any, Any]) -> Legend:
+    """Read our own attributes, as lists or as the JSON text that a GeoTIFF holds, or else CF's flags."""
+    if "class_codes" in attrs:
+        codes, names, colors = (
+            json.loads(value)
+            if isinstance(value, str) and value.startswith("[")
+            else np.ravel(value).tolist()
+            for value in (attrs.get(key, []) for key in LEGEND_KEYS)
+        )
+    else:
+        codes, colors = np.ravel(attrs.get("flag_values", [])).tolist(), []
+        names = str(attrs.get("flag_meanings", "")).split()
+    if not all(isinstance(code, int | float) for code in codes):
+        return Legend()
+    return Legend(
+        *(
+            {int(code): str(text) for code, text in zip(codes, texts, strict=False)}
+            for texts in (names, colors)
+        )
+    )
+
+
+def legend_of_raster(raster: Any) -> Legend:
+    """Read the first band's legend from our tags, an ENVI header, or GDAL's sidecar and colour table."""
+    if "class_codes" in (tags := raster.tags(1)):
+        return legend_of_attrs(tags)
+    names = [name.strip() for name in raster.tags(ns="ENVI").get("class_names", "").strip("{} ").split(",")]
+    if (sidecar := Path(f"{raster.name}.aux.xml")).exists():
+        categories = ElementTree.parse(sidecar).findall("PAMRasterBand[@band='1']/CategoryNames/Category")
+        names = [category.text or "" for category in categories] or names
+    try:
+        colors = {code: to_hex(rgba) for code, rgba in raster.colormap(1).items()}
+    except ValueError:  # rasterio's way to say that there is no colour table
+        colors = {}
+    return Legend({code: name for code, name in enumerate(names) if name}, colors)

@@ -1,0 +1,35 @@
+"""Colours for classes and segments."""
+
+import colorsys
+from collections.abc import Sequence
+
+import numpy as np
+
+_FIRST = (
+    "#2e7d32", "#f2c230", "#1f6fc4", "#d1382c", "#8e5bb5", "#f08a24", "#35c4d8", "#8a5a33",
+    "#ee7fc0", "#a6d854", "#6f7680", "#16307a", "#f7d9a8", "#0f8c80", "#7a1238", "#b9c4f5",
+    "#77791a", "#c21fa8", "#a9ecd0", "#2b2b2b",
+)  # fmt: skip
+_GOLDEN_SECTION = 0.6180339887
+
+
+def class_colors(count: int) -> list[str]:
+    """Return `count` colours as #rrggbb. A class's colour does not depend on how many follow it."""
+    return [_FIRST[index] if index < len(_FIRST) else _spread(index) for index in range(count)]
+
+
+def to_rgb(colors: Sequence[str]) -> np.ndarray:
+    """Turn #rrggbb colours into a uint8 array (colour, 3)."""
+    return np.array([list(bytes.fromhex(color[1:7])) for color in colors], np.uint8).reshape(-1, 3)
+
+
+def to_hex(rgb: Sequence[int]) -> str:
+    """Turn red, green and blue from 0 to 255 into #rrggbb."""
+    return "#" + bytes(rgb[:3]).hex()
+
+
+def _spread(index: int) -> str:
+    rgb = colorsys.hsv_to_rgb(
+        index * _GOLDEN_SECTION % 1, 0.45 + 0.25 * (index % 3), 0.95 - 0.12 * (index % 4)
+    )
+    return to_hex([round(255 * channel) for channel in rgb])

@@ -1,0 +1,138 @@
+"""The bands in use, read a window at a time."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from hyperswath.scene.grid import Grid
+from hyperswath.scene.layers import Band, Encoding, Layer, Reader, blank, reading
+from hyperswath.scene.legend import Legend
+from hyperswath.store.tiling import Window
+
+_SLAB_VALUES = 1 << 18
+"""Values decoded at a time: few enough that every pass over them after the first finds them in cache."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """A scene's grid and bands. It holds no pixels of a file, pickles small, and is thread-safe.
+
+    A pixel whose every band has the value `fill` is missing. `notes` tell the user what was assumed.
+    `declared_nodata` says that the input has a no-data value or a mask; `legend` is for class rasters.
+    """
+
+    name: str
+    grid: Grid
+    layers: tuple[Layer, ...]
+    fill: float | None = None
+    notes: tuple[str, ...] = ()
+    declared_nodata: bool = False
+    legend: Legend = Legend()
+
+    @cached_property
+    def bands(self) -> tuple[Band, ...]:
+        """Names and wavelengths, in the order that `read` returns them."""
+        return tuple(layer.band for layer in self.layers)
+
+    @property
+    def class_names(self) -> dict[int, str]:
+        """Names by code, where the input is a class raster that has them."""
+        return dict(self.legend.names)
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files and stores that the scene is read from."""
+        return [path for reader in self.readers for path in reader.paths]
+
+    @cached_property
+    def readers(self) -> tuple[Reader, ...]:
+        """The arrays behind the bands and their masks."""
+        masks = [layer.mask for layer in self.layers if layer.mask]
+        return tuple(dict.fromkeys(layer.reader for layer in (*self.layers, *masks)))
+
+    @property
+    def block(self) -> tuple[int, int]:
+        """Rows and columns that are stored together."""
+        return self.layers[0].reader.block
+
+    @property
+    def portable(self) -> bool:
+        """Whether other processes can read the scene, which is not so for an array in memory."""
+        return all(reader.portable for reader in self.readers)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest that changes with the inputs and the reading options."""
+        layers = [
+            (self.readers.index(layer.reader), layer.index, layer.band, layer.encoding, bool(layer.mask))
+            for layer in self.layers
+        ]
+        stamps = [reader.stamp() for reader in self.readers]
+        return hashlib.sha256(repr((stamps, layers, self.grid, self.fill)).encode()).hexdigest()
+
+    def read(self, window: Window) -> np.ndarray:
+        """Return a new C-contiguous float32 array (band, row, column), scaled, with NaN where missing.
+
+        A damaged file raises `InputError`.
+        """
+        values = np.empty((len(self.layers), *window.shape), np.float32)
+        if values.size == 0:
+            return values
+        for reader, indices, first, encodings in self._plan:
+            with reading(reader.name):
+                stored = reader.read(indices, window)
+            for encoding, bands in encodings:
+                out = values[first:][bands]
+                for rows in _slabs(out):
+                    encoding.decode(stored[bands, rows], out[:, rows])
+        for mask, bands in self._masks:
+            with reading(mask.reader.name):
+                blank(values[bands], mask.reader.read([mask.index], window) == 0)
+        if self.fill is not None:
+            for rows in _slabs(values):
+                blank(values[:, rows], filled(values[:, rows], self.fill))
+        return values
+
+    @cached_property
+    def _plan(self) -> list[tuple[Reader, list[int], int, list[tuple[Encoding, slice]]]]:
+        """Group neighbouring bands that one call can read, and within them those that one call can decode."""
+        plan = []
+        for reader, bands in _runs([layer.reader for layer in self.layers]):
+            layers = self.layers[bands]
+            encodings = _runs([layer.encoding for layer in layers])
+            plan.append((reader, [layer.index for layer in layers], bands.start, encodings))
+        return plan
+
+    @cached_property
+    def _masks(self) -> list[tuple[Layer, slice]]:
+        return [(mask, bands) for mask, bands in _runs([layer.mask for layer in self.layers]) if mask]
+
+
+def filled(values: np.ndarray, fill: float) -> np.ndarray:
+    """Say which pixels of (band, ...) have the value `fill` in every band that is not missing."""
+    candidates = ~((values[0] < fill) | (values[0] > fill))
+    if not candidates.any():
+        return candidates
+    return (np.fmin.reduce(values) == fill) & (np.fmax.reduce(values) == fill)
+
+
+def _slabs(values: np.ndarray) -> list[slice]:
+    bands, rows, columns = values.shape
+    step = max(1, _SLAB_VALUES // (bands * columns))
+    return [slice(top, top + step) for top in range(0, rows, step)]
+
+
+def _runs(items: list) -> list[tuple]:
+    """Return each run of equal items with the slice that it covers."""
+    runs, start = [], 0
+    for item, run in groupby(items):
+        stop = start + len(list(run))
+        runs.append((item, slice(start, stop)))
+        start = stop
+    return runs

@@ -1,0 +1,69 @@
+"""Choosing a scene's bands."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from hyperswath.errors import InputError
+from hyperswath.scene.layers import Layer
+
+BandChoice = str | int | Sequence[int | str]
+
+
+def select_bands(
+    name: str, layers: Sequence[Layer], choice: BandChoice | None
+) -> tuple[list[Layer], list[str]]:
+    """Return the layers to use, and notes on those that are left out by default."""
+    if choice is None:
+        return _by_default(layers)
+    terms = [choice] if isinstance(choice, str | int | np.integer) else list(choice)
+    if isinstance(choice, str) and all(layer.band.name != choice for layer in layers):
+        terms = [term.strip() for term in choice.split(",") if term.strip()]
+    chosen = [position for term in terms for position in _positions(name, layers, str(term))]
+    if not chosen:
+        raise InputError(
+            f"--bands chooses no band of {name}. Give numbers, such as 1-{len(layers)}, or names."
+        )
+    return [layers[position] for position in dict.fromkeys(chosen)], []
+
+
+def listing(names: Sequence[str], most: int = 8) -> str:
+    """Join names for a message, cutting a long list short."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def _by_default(layers: Sequence[Layer]) -> tuple[list[Layer], list[str]]:
+    used = [layer for layer in layers if not layer.unused]
+    if not used:
+        return list(layers), []
+    notes = []
+    for reason in dict.fromkeys(layer.unused for layer in layers if layer.unused):
+        names = [layer.band.name for layer in layers if layer.unused == reason]
+        notes.append(f"Left out ({reason}): {listing(names, 4)}. --bands overrides this.")
+    return used, notes
+
+
+def _positions(name: str, layers: Sequence[Layer], term: str) -> list[int]:
+    """Resolve a number or range counted from 1, a range of wavelengths, a band's name, or "all"."""
+    names = [layer.band.name for layer in layers]
+    if numbers := re.fullmatch(r"(\d+)(?:-(\d+))?", term):
+        first, last = int(numbers[1]), int(numbers[2] or numbers[1])
+        if 1 <= first <= last <= len(layers):
+            return list(range(first - 1, last))
+        if term not in names:
+            raise InputError(f"{name} has bands 1 to {len(layers)}, and --bands asks for {term}.")
+    for candidates, wanted in ((names, term), ([known.lower() for known in names], term.lower())):
+        if wanted in candidates:
+            return [candidates.index(wanted)]
+    if term.lower() == "all":
+        return list(range(len(layers)))
+    if span := re.fullmatch(r"(\d+\.?\d*)-(\d+\.?\d*) ?nm", term):
+        wavelengths = np.array([layer.band.wavelength for layer in layers], float)
+        inside = np.flatnonzero((wavelengths >= float(span[1])) & (wavelengths <= float(span[2])))
+        if inside.size == 0:
+            raise InputError(
+                f"{name} has no band with a wavelength of {term}. Give --bands numbers or names."
+            )
+        return [int(position) for position in inside if not layers[position].unused]
+    raise InputError(f'{name} has no band "{term}"; it has {listing(names)}. Give --bands names or numbers.')
