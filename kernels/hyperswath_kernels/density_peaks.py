@@ -114,7 +114,7 @@ def _nearest_denser(
     rows, column = np.arange(len(rank)), denser.argmax(axis=1)
     parent, gap = index[rows, column], squared[rows, column]
     peaks = np.flatnonzero(~denser.any(axis=1))
-    far = nearest(points[xp.asarray(peaks)], points, rank=xp.asarray(rank), below=xp.asarray(rank[peaks]))
+    far = nearest(points[xp.asarray(peaks)], points, rank=rank, below=rank[peaks])
     parent[peaks], gap[peaks] = (to_host(part)[:, 0] for part in far)
     top = int(rank.argmin())
     parent[top], gap[top] = top, int(((points.astype(np.int64) - points[top]) ** 2).sum(axis=1).max())

@@ -1,23 +1,22 @@
 """Exact nearest neighbours of integer points, with the same answer on every device.
 
-Squared distances come from a float64 matrix product, which is exact here in any order of summation:
-every partial sum is an integer far below 2**53. They are made a block at a time, never all at once.
+The points are packed into compact leaves, and a query skips each leaf whose bounding box is farther than
+its worst neighbour so far. Squared distances are whole numbers under 2**35, which float64 holds exactly.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from hyperswath_kernels.compile import Array, first, kernel, namespace, stride
+from hyperswath_kernels.compile import Array, first, kernel, namespace, stride, to_host
 
 LARGEST_VALUE = 8191
 MOST_DIMENSIONS = 120
+LEAF = 64
 # A candidate is one int64, its squared distance above its index, so that ties go to the lower index.
 INDEX_BITS = 28
-INDEX_SPAN = 1 << INDEX_BITS
-NOBODY = np.iinfo(np.int64).max
-CPU_BLOCK = (128, 1024)  # queries x points; stays in the second-level cache
-GPU_BLOCK = (1 << 15, 1024)
+NOBODY = (1 << 63) - 1
+GPU_QUERIES = 1 << 16
 
 
 class Neighbours(NamedTuple):
@@ -28,69 +27,108 @@ class Neighbours(NamedTuple):
 
 
 @kernel
-def keep_nearest(count: int, squared: Array, offset: int, rank: Array, below: Array, best: Array) -> None:
-    """Insert the candidates in each row of `squared`, points `offset` onward, into that row of `best`."""
-    last = np.int64(best.shape[1]) - 1
+def _search(
+    count: int,
+    queries: Array,
+    below: Array,
+    leaves: Array,
+    members: Array,
+    ranks: Array,
+    low: Array,
+    high: Array,
+    bounds: Array,
+    squares: Array,
+    best: Array,
+) -> None:
+    """Fill each query's row of `best`. `bounds` and `squares` are working space, one row a thread."""
+    thread, last = first(), np.int64(best.shape[1]) - 1
+    total, dimensions = np.int64(leaves.shape[0]), np.int64(leaves.shape[1])
     for query in range(first(), count, stride()):
-        reach = (best[query, last] >> INDEX_BITS) + 0.5
-        for column in range(np.int64(squared.shape[1])):
-            if squared[query, column] < reach and rank[offset + column] < below[query]:
-                key = (np.int64(squared[query, column]) << INDEX_BITS) + offset + column
-                if key < best[query, last]:
-                    place = last
-                    while place > 0 and best[query, place - 1] > key:
-                        best[query, place] = best[query, place - 1]
-                        place -= 1
-                    best[query, place] = key
-                    reach = (best[query, last] >> INDEX_BITS) + 0.5
+        for leaf in range(total):
+            bounds[thread, leaf] = 0.0
+        for axis in range(dimensions):
+            value = np.float64(queries[query, axis])
+            for leaf in range(total):
+                gap = value - min(max(value, low[axis, leaf]), high[axis, leaf])
+                bounds[thread, leaf] += gap * gap
+        home, closest = np.int64(0), bounds[thread, 0]
+        for leaf in range(total):
+            if bounds[thread, leaf] < closest:
+                home, closest = leaf, bounds[thread, leaf]
+
+        reach = np.float64(NOBODY >> INDEX_BITS)
+        for turn in range(2 * total):
+            leaf = home ^ turn  # the sibling first, then cousins, and so on up the splits
+            if leaf < total and bounds[thread, leaf] <= reach:
+                for member in range(LEAF):
+                    squares[thread, member] = 0.0
+                for axis in range(dimensions):
+                    value = np.float64(queries[query, axis])
+                    for member in range(LEAF):
+                        gap = value - leaves[leaf, axis, member]
+                        squares[thread, member] += gap * gap
+                for member in range(LEAF):
+                    if squares[thread, member] <= reach and ranks[leaf, member] < below[query]:
+                        key = (np.int64(squares[thread, member]) << INDEX_BITS) + members[leaf, member]
+                        if key < best[query, last]:
+                            place = last
+                            while place > 0 and best[query, place - 1] > key:
+                                best[query, place] = best[query, place - 1]
+                                place -= 1
+                            best[query, place] = key
+                            reach = np.float64(best[query, last] >> INDEX_BITS)
 
 
 def nearest(
     queries: Array, points: Array, count: int = 1, *, rank: Array = None, below: Array = None
 ) -> Neighbours:
-    """Find the `count` nearest of `points` (n, d) to each of `queries` (m, d), on the arrays' device.
+    """Find the `count` nearest of `points` (n, d) to each of `queries` (m, d), on the queries' device.
 
     With `rank` (n,) and `below` (m,), query i sees only the points whose rank is under `below[i]`.
-    The search is fastest when both sets are sorted by their first column and that column is the widest.
     """
-    xp = namespace(points)
+    xp = namespace(queries)
     check_points(queries)
     check_points(points)
     if rank is None:
-        rank, below = xp.zeros(len(points), np.int64), xp.ones(len(queries), np.int64)
-    left, right = _distance_factors(queries, points)
-    rows, columns = CPU_BLOCK if xp is np else GPU_BLOCK
-    starts = range(0, len(points), columns)
-    low = xp.stack([points[start : start + columns, 0].min() for start in starts]).astype(np.int64)
-    high = xp.stack([points[start : start + columns, 0].max() for start in starts]).astype(np.int64)
+        rank, below = np.zeros(len(points), np.int64), np.ones(len(queries), np.int64)
+    columns = np.ascontiguousarray(to_host(points).T)
+    order = _leaf_order(columns, np.arange(len(points)))
+    # The last leaf is filled with copies of its last point, ranked so that no query sees them.
+    spare = (0, -len(order) % LEAF)
+    members = np.pad(order, spare, "edge").reshape(-1, LEAF)
+    ranks = np.pad(to_host(rank)[order], spare, constant_values=NOBODY).reshape(-1, LEAF)
+    leaves = columns[:, members].astype(np.float64)
+    parts = (leaves.swapaxes(0, 1), members, ranks, leaves.min(axis=2), leaves.max(axis=2))
+    packed = [xp.asarray(np.ascontiguousarray(part)) for part in parts]
+
+    queries, below = xp.ascontiguousarray(queries, np.int16), xp.asarray(below)
+    threads = 1 if xp is np else min(len(queries), GPU_QUERIES)
+    space = xp.empty((threads, len(members))), xp.empty((threads, LEAF))
     best = xp.full((len(queries), count), NOBODY, np.int64)
-    for top in range(0, len(queries), rows):
-        part = slice(top, top + rows)
-        along = queries[part, :1].astype(np.int64)
-        # The gap along the first column bounds the distance from a query to a whole block of points.
-        bound = xp.maximum(xp.maximum(low - along, along - high), 0) ** 2
-        for block in xp.argsort(bound.sum(axis=0)).tolist():
-            if (bound[:, block] <= best[part, -1] // INDEX_SPAN).any():
-                squared = left[part] @ right[:, starts[block] : starts[block] + columns]
-                keep_nearest(len(squared), squared, starts[block], rank, below[part], best[part])
-    found = best != NOBODY
-    return Neighbours(xp.where(found, best % INDEX_SPAN, -1), xp.where(found, best // INDEX_SPAN, -1))
+    for start in range(0, len(queries), GPU_QUERIES):
+        part = slice(start, start + GPU_QUERIES)
+        _search(len(best[part]), queries[part], below[part], *packed, *space, best[part])
+    found = Neighbours(best & ((1 << INDEX_BITS) - 1), best >> INDEX_BITS)
+    for array in found:
+        array[best == NOBODY] = -1
+    return found
 
 
 def check_points(points: Array) -> None:
     """Raise ValueError unless the distances between these points are exact and fit a candidate's key."""
     if points.ndim != 2 or points.dtype.kind not in "iu":
         raise ValueError(f"points must be integers of shape (n, d), not {points.dtype} {points.shape}")
-    if len(points) >= INDEX_SPAN or not 1 <= points.shape[1] <= MOST_DIMENSIONS:
+    if len(points) >> INDEX_BITS or not 1 <= points.shape[1] <= MOST_DIMENSIONS:
         raise ValueError(f"need under 2**28 points of 1 to {MOST_DIMENSIONS} dimensions, not {points.shape}")
     if len(points) and max(int(points.max()), -int(points.min())) > LARGEST_VALUE:
         raise ValueError(f"points must lie between -{LARGEST_VALUE} and {LARGEST_VALUE}")
 
 
-def _distance_factors(queries: Array, points: Array) -> tuple[Array, Array]:
-    """Two matrices whose product is the squared distances: [q, |q|^2, 1] and [-2 p, 1, |p|^2] transposed."""
-    xp = namespace(points)
-    queries, points = queries.astype(np.float64), points.astype(np.float64)
-    left = xp.column_stack([queries, (queries * queries).sum(axis=1), xp.ones(len(queries))])
-    right = xp.column_stack([-2 * points, xp.ones(len(points)), (points * points).sum(axis=1)])
-    return left, xp.ascontiguousarray(right.T)
+def _leaf_order(columns: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """The chosen points in the order of a k-d tree's leaves, every left branch of which is full."""
+    if len(chosen) <= LEAF:
+        return chosen
+    values = columns.take(chosen, axis=1)
+    split = LEAF << ((len(chosen) - 1) // LEAF).bit_length() - 1
+    chosen = chosen[np.argpartition(values[values[:, :: len(chosen) // LEAF].var(axis=1).argmax()], split)]
+    return np.concatenate([_leaf_order(columns, chosen[:split]), _leaf_order(columns, chosen[split:])])

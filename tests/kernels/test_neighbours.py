@@ -3,7 +3,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hyperswath_kernels import neighbours
 from hyperswath_kernels.neighbours import nearest
 
 
@@ -16,18 +15,14 @@ def squared_distances(queries, points):
     seed=st.integers(0, 1000),
     dimensions=st.sampled_from([1, 2, 5, 120]),
     extent=st.sampled_from([1, 4, 8191]),
-    count=st.integers(1, 9),
-    block=st.tuples(st.integers(1, 40), st.integers(1, 40)),
-    ordered=st.booleans(),
+    count=st.integers(1, 80),
+    size=st.sampled_from([1, 63, 64, 65, 129, 700]),
 )
-def test_neighbours_are_those_of_a_full_sort_for_any_block(seed, dimensions, extent, count, block, ordered):
+def test_neighbours_are_those_of_a_full_sort(seed, dimensions, extent, count, size):
     random = np.random.default_rng(seed)
-    queries, points = (random.integers(-extent, extent + 1, (n, dimensions), np.int16) for n in (30, 70))
-    if ordered:
-        queries, points = (array[np.argsort(array[:, 0])] for array in (queries, points))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(neighbours, "CPU_BLOCK", block)
-        found = nearest(queries, points, count)
+    queries, points = (random.integers(-extent, extent + 1, (n, dimensions), np.int16) for n in (30, size))
+    count = min(count, size)
+    found = nearest(queries, points, count)
     squared = squared_distances(queries, points)
     np.testing.assert_array_equal(found.index, np.argsort(squared, axis=1, kind="stable")[:, :count])
     np.testing.assert_array_equal(found.squared_distance, np.sort(squared, axis=1)[:, :count])
