@@ -1,0 +1,21 @@
+"""The options of every command that reads labels."""
+
+import click
+
+from hyperswath.cli.options import group
+
+label_options = group(
+    click.option(
+        "--label-field",
+        metavar="NAME",
+        help="The field or column that holds the class, or a label raster's variable. By default, 'class'.",
+    ),
+    click.option(
+        "--label-crs",
+        metavar="CRS",
+        help="The CRS of the labels' coordinates, such as EPSG:32622, or 'scene' for the scene's own.",
+    ),
+    click.option(
+        "--label-nodata", metavar="VALUE", help="The value that means unlabelled, or 'none' if 0 is a class."
+    ),
+)

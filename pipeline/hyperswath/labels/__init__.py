@@ -1,0 +1,17 @@
+"""Labels in: rasters, points and polygons become `Labels`, which read sparse windows on a scene's grid."""
+
+from hyperswath.labels.drawing import gather
+from hyperswath.labels.model import LabelledPixels, Labels
+from hyperswath.labels.options import LabelOptions
+from hyperswath.labels.reading import LabelSource, read_labels
+from hyperswath.labels.record import TrainingRecord
+
+__all__ = [
+    "LabelOptions",
+    "LabelSource",
+    "LabelledPixels",
+    "Labels",
+    "TrainingRecord",
+    "gather",
+    "read_labels",
+]

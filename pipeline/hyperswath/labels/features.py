@@ -1,0 +1,116 @@
+"""Points and polygons with their attributes, from a vector file, a table or a GeoDataFrame."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import geopandas as gpd
+import numpy as np
+import pyogrio
+import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from hyperswath.errors import InputError
+from hyperswath.labels import placing
+from hyperswath.labels.fields import Classes, choose_field, parse_classes
+from hyperswath.labels.model import TABLE_SUFFIXES, listed
+from hyperswath.labels.table import read_table
+from hyperswath.scene.grid import Grid
+
+_PIECES_A_SIDE = 16
+
+
+class Features(NamedTuple):
+    name: str
+    frame: gpd.GeoDataFrame
+    crs: str
+    """Of the frame's coordinates: WKT, `SCENE` or `PIXELS`."""
+    field: str
+    classes: Classes
+
+
+def read_features(
+    source: Path | gpd.GeoDataFrame,
+    grid: Grid,
+    field: str | None,
+    crs: str | None,
+    nodata: float | str | None,
+) -> Features:
+    if not isinstance(source, Path):
+        name, frame = "The label table", source
+    elif source.suffix.lower() in TABLE_SUFFIXES:
+        name, (frame, crs) = str(source), read_table(source, grid, crs)
+    else:
+        name, (frame, field) = str(source), _read_layer(source, field)
+    if getattr(frame, "active_geometry_name", None) is None:
+        raise InputError(f"{name} has no geometry. Pass a GeoDataFrame of points or polygons.")
+    if frame.empty:
+        raise InputError(f"{name} holds no points or polygons.")
+    crs = placing.check_crs(name, crs or (frame.crs and frame.crs.to_wkt()), grid)
+    field = choose_field(name, [column for column in frame.columns if column != frame.geometry.name], field)
+    return Features(name, frame, crs, field, parse_classes(name, frame[field], nodata))
+
+
+def _read_layer(path: Path, field: str | None) -> tuple[gpd.GeoDataFrame, str | None]:
+    """The only layer with geometry, or the one that `field` names as LAYER.FIELD."""
+    try:
+        layers = [layer for layer, geometry in pyogrio.list_layers(path) if geometry]
+        layer, _, rest = (field or "").rpartition(".")
+        if layer in layers:
+            return pyogrio.read_dataframe(path, layer=layer), rest
+        if len(layers) > 1:
+            raise InputError(
+                f"{path} has the layers {listed(layers)}. Choose one with --label-field LAYER.FIELD, "
+                f"as in --label-field {layers[0]}.{field or 'class'}."
+            )
+        return pyogrio.read_dataframe(path), field
+    except (DataSourceError, DataLayerError) as error:
+        raise InputError(f"Cannot read {path} as points or polygons: {error}") from error
+
+
+def single_parts(features: Features) -> tuple[np.ndarray, np.ndarray]:
+    """The points and polygons that have a class, with collections taken apart, and each one's feature."""
+    owners = np.flatnonzero(features.classes.of_features >= 0)
+    parts = features.frame.geometry.to_numpy()[owners]
+    while True:
+        parts, origins = shapely.get_parts(parts, return_index=True)
+        owners = owners[origins]
+        if (shapely.get_type_id(parts) < shapely.GeometryType.MULTIPOINT).all():
+            break
+    if (lines := shapely.get_dimensions(parts) == 1).any():
+        raise InputError(
+            f"Feature {owners[lines][0] + 1} of {features.name} is a line, but labels are points or polygons. "
+            "Buffer the lines to their width."
+        )
+    present = ~shapely.is_empty(parts)
+    return parts[present], owners[present]
+
+
+def point_places(points: np.ndarray, crs: str, grid: Grid) -> placing.Pair:
+    """Fractional (column, row) of each point."""
+    x, y = shapely.get_x(points), shapely.get_y(points)
+    if crs == placing.PIXELS:
+        return x, y
+    x, y = placing.reproject(x, y, crs, grid.crs)
+    return placing.to_pixels(grid, x + placing.nearest_turn(grid, x), y)
+
+
+def polygons_on_grid(polygons: np.ndarray, crs: str, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """Polygons in (column, row), and the original of each: one across the grid's seam comes back twice."""
+    if crs not in (placing.SCENE, grid.crs) or grid.transform is None:
+        # A straight edge is a curve in another CRS.
+        polygons = shapely.segmentize(
+            polygons, np.maximum(shapely.length(polygons) / 4 / _PIECES_A_SIDE, 1e-9)
+        )
+    vertices, owners = shapely.get_coordinates(polygons, return_index=True)
+    x, y = placing.reproject(vertices[:, 0], vertices[:, 1], crs, grid.crs)
+    if grid.geographic and not placing.with_crs(grid, crs, grid).geographic:
+        x = x - 360 * np.round((x - x[np.searchsorted(owners, owners)]) / 360)
+    firsts = np.searchsorted(owners, np.arange(len(polygons)))
+    west, east = (placing.nearest_turn(grid, end.reduceat(x, firsts)) for end in (np.minimum, np.maximum))
+    placed, originals = [], []
+    for turn, wanted in ((west, np.ones(len(polygons), bool)), (east, east != west)):
+        places = np.column_stack(placing.to_pixels(grid, x + turn[owners], y))
+        wanted = wanted & np.logical_and.reduceat(np.isfinite(places).all(1), firsts)
+        placed.append(shapely.set_coordinates(polygons[wanted], places[wanted[owners]]))
+        originals.append(np.flatnonzero(wanted))
+    return np.concatenate(placed), np.concatenate(originals)

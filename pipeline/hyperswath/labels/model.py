@@ -1,0 +1,114 @@
+"""What every kind of labels looks like once it is placed on a scene's grid."""
+
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hyperswath.errors import InputError
+from hyperswath.scene.grid import Grid
+from hyperswath.store.tiling import Tiling, Window
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+VECTOR_SUFFIXES = (".gpkg", ".geojson", ".json", ".shp", ".zip", ".fgb", ".kml", ".gml")
+
+MAX_CLASSES = 255
+# Readers deliver float32, which holds every whole number below this exactly.
+CODE_LIMIT = 2**24
+
+
+class LabelledPixels(NamedTuple):
+    """Pixels in raster order and scene coordinates.
+
+    `classes` indexes `Labels.codes`. `groups` numbers the polygon or point, and is -1 for a raster.
+    """
+
+    rows: np.ndarray
+    columns: np.ndarray
+    classes: np.ndarray
+    groups: np.ndarray
+
+    @staticmethod
+    def joined(tiles: "list[LabelledPixels]") -> "LabelledPixels":
+        pixels = LabelledPixels(*(np.concatenate(parts) for parts in zip(*tiles, strict=True)))
+        return pixels.take(np.lexsort((pixels.columns, pixels.rows)))
+
+    def take(self, chosen: np.ndarray) -> "LabelledPixels":
+        return LabelledPixels(*(part[chosen] for part in self))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labels(ABC):
+    """The classes that occur inside a grid, and the way to their pixels. Small and picklable."""
+
+    name: str
+    grid: Grid
+    codes: tuple[int, ...]
+    """Ascending. Classes that came as names alone are numbered from 1 in alphabetical order."""
+    names: tuple[str, ...]
+    """A class without a name is called by its code."""
+    counts: tuple[int, ...]
+    """Labelled pixels in each class."""
+    notes: tuple[str, ...]
+    fingerprint: str
+
+    @abstractmethod
+    def windows(self, tiling: Tiling) -> list[int]:
+        """The indices of the tiles that may hold labels."""
+
+    @abstractmethod
+    def read(self, window: Window) -> LabelledPixels:
+        """The labelled pixels inside a window."""
+
+    @property
+    def named(self) -> bool:
+        return are_named(self.codes, self.names)
+
+    @property
+    def dtype(self) -> np.dtype:
+        """The smallest type that holds every code and leaves room for `output_nodata`."""
+        if self.codes[0] < 0:
+            return np.dtype(
+                np.int16 if self.codes[0] >= -(2**15) and self.codes[-1] < 2**15 - 1 else np.int32
+            )
+        return np.min_scalar_type(self.codes[-1] + (0 in self.codes))
+
+    @property
+    def output_nodata(self) -> int:
+        """The no-data value of a map of these classes: 0, unless that is a class."""
+        return int(np.iinfo(self.dtype).max) if 0 in self.codes else 0
+
+
+def are_named(codes: tuple[int, ...], names: tuple[str, ...]) -> bool:
+    return names != tuple(map(str, codes))
+
+
+def check_class_count(name: str, count: int, remedy: str) -> None:
+    if count > MAX_CLASSES:
+        raise InputError(f"{name} has more than {MAX_CLASSES} classes, which is the limit. {remedy}")
+
+
+def check_codes(name: str, values: np.ndarray, remedy: str) -> None:
+    unfit = values[(values != np.floor(values)) | (np.abs(values) >= CODE_LIMIT)]
+    if len(unfit):
+        raise InputError(
+            f"{name} holds the value {float(unfit[0]):.10g}, but class codes are whole numbers "
+            f"smaller than {CODE_LIMIT:,}. {remedy}"
+        )
+
+
+def name_key(name: str) -> str:
+    """What two spellings of one name have in common."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def listed(words: Sequence[object], most: int = 12) -> str:
+    quoted = [f'"{word}"' for word in words[:most]] + [f"{len(words) - most} more"] * (len(words) > most)
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]])) or "none"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * int(count != 1)

@@ -1,0 +1,210 @@
+"""Labels from a raster of class codes, on the scene's grid or another."""
+
+import hashlib
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hyperswath.errors import InputError
+from hyperswath.labels import placing
+from hyperswath.labels.model import LabelledPixels, Labels, check_class_count, check_codes, listed
+from hyperswath.scene import Grid, Scene, load_scene
+from hyperswath.store.tiling import Tiling, Window
+
+BLOCK = 1024
+"""The side of the pieces in which a label raster is read."""
+_WITH_VARIABLES = (".mat", ".nc", ".nc4", ".h5", ".hdf5", ".he5", ".zarr")
+_REMEDY = "Check that it is the label raster, and pass its no-data value with --label-nodata."
+
+
+@dataclass(frozen=True)
+class AlignedRaster:
+    """A one-band raster as seen from a grid: each pixel takes the value under its centre."""
+
+    raster: Scene
+    source: Grid | None
+    """Where the raster lies, or None if its pixels are the grid's."""
+    grid: Grid
+    unlabelled: float | None
+
+    def read(self, window: Window) -> np.ndarray:
+        """float32 codes, NaN where there is no label."""
+        values = self.raster.read(window)[0] if self.source is None else self._resampled(self.source, window)
+        if self.unlabelled is not None:
+            values[values == np.float32(self.unlabelled)] = np.nan
+        return values
+
+    def may_reach(self, window: Window) -> bool:
+        """False only if the raster is clear of the window, as judged from a lattice over it."""
+        if self.source is None:
+            return True
+        lattice = np.mgrid[window.left : window.right : 17j, window.top : window.bottom : 17j]
+        places = placing.carry(self.grid, self.source, *lattice.reshape(2, -1))
+        for place, size in zip(places, reversed(self.source.shape), strict=True):
+            margin = np.ptp(place) / 8
+            if place.max() + margin < 0 or place.min() - margin > size:
+                return False
+        return True
+
+    def _resampled(self, source: Grid, window: Window) -> np.ndarray:
+        centres = np.mgrid[window.slices].reshape(2, -1) + 0.5
+        inside, rows, columns = placing.containing(source, *placing.carry(self.grid, source, *centres[::-1]))
+        found = np.empty(len(rows), np.float32)
+        # A much finer raster has more pixels under the window than memory holds.
+        for block, chosen in by_tile(Tiling(source.shape, BLOCK), rows, columns):
+            found[chosen] = self.raster.read(block)[0, rows[chosen] - block.top, columns[chosen] - block.left]
+        values = np.full(window.shape, np.nan, np.float32)
+        values.ravel()[inside] = found
+        return values
+
+
+def by_tile(tiling: Tiling, rows: np.ndarray, columns: np.ndarray) -> list[tuple[Window, np.ndarray]]:
+    """Group pixels by tile: the smallest window around each group, and the group's indices."""
+    tiles = rows // tiling.size * tiling.columns + columns // tiling.size
+    order = np.argsort(tiles, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(tiles[order])) + 1) if len(order) else []
+    bounds = [(rows[g].min(), columns[g].min(), rows[g].max() + 1, columns[g].max() + 1) for g in groups]
+    return [(Window(*map(int, box)), group) for box, group in zip(bounds, groups, strict=True)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RasterLabels(Labels):
+    aligned: AlignedRaster
+    extents: tuple[Window, ...]
+    """A box around the labels of each block that has any."""
+
+    def windows(self, tiling: Tiling) -> list[int]:
+        return sorted({index for extent in self.extents for index in tiling.covering(extent)})
+
+    def read(self, window: Window) -> LabelledPixels:
+        values = self.aligned.read(window)
+        labelled = ~np.isnan(values)
+        rows, columns = np.nonzero(labelled)
+        classes = class_indices(self.codes, values[labelled])
+        return LabelledPixels(rows + window.top, columns + window.left, classes, np.full(len(rows), -1))
+
+
+def class_indices(codes: tuple[int, ...], values: np.ndarray) -> np.ndarray:
+    """Each value's place among the ascending codes, which hold them all."""
+    if codes[-1] - codes[0] > 2**16:
+        return np.searchsorted(codes, values)
+    lookup = np.searchsorted(codes, np.arange(codes[0], codes[-1] + 1))
+    return lookup[values.astype(np.intp) - codes[0]]
+
+
+def count_codes(codes: np.ndarray) -> dict[int, int]:
+    """How often each whole number occurs."""
+    if not len(codes):
+        return {}
+    least = int(codes.min())
+    if int(codes.max()) - least > 2**16:
+        found, counts = np.unique(codes, return_counts=True)
+    else:
+        counts = np.bincount(codes.astype(np.intp) - least)
+        found, counts = np.flatnonzero(counts) + least, counts[counts > 0]
+    return dict(zip(map(int, found), counts.tolist(), strict=True))
+
+
+def read_raster(
+    source: Any, grid: Grid, field: str | None, crs: str | None, nodata: float | str | None
+) -> RasterLabels:
+    """Open a label raster and pass over it once, a block at a time, to learn its classes."""
+    raster = _open(source, field, "none" if nodata == "none" else None)
+    if nodata not in (None, 0) and 0 in raster.layers[0].encoding.nodata:
+        raster = _open(source, field, "none")
+    name = raster.name if isinstance(source, str | Path) else "The label array"
+    assumed = nodata is None and not raster.declared_nodata
+    aligned = AlignedRaster(
+        raster, _place(name, raster.grid, crs, grid), grid, 0 if assumed else _value(nodata)
+    )
+
+    counts: Counter[int] = Counter()
+    extents = []
+    for block in filter(aligned.may_reach, Tiling(grid.shape, BLOCK)):
+        values = aligned.read(block)
+        labelled = ~np.isnan(values)
+        if labelled.any():
+            check_codes(name, values := values[labelled], _REMEDY)
+            counts.update(count_codes(values))
+            check_class_count(name, len(counts), _REMEDY)
+            rows, columns = np.flatnonzero(labelled.any(1)), np.flatnonzero(labelled.any(0))
+            corners = np.array([rows[0], columns[0], rows[-1] + 1, columns[-1] + 1]) + block[:2] * 2
+            extents.append(Window(*corners.tolist()))
+    if not counts:
+        where = "" if aligned.source is None else _whereabouts(aligned.source, grid)
+        zero = " 0 is taken as unlabelled; --label-nodata none makes it a class." * assumed
+        raise InputError(f"{name} has no label inside the scene.{where or zero}")
+
+    notes = []
+    if assumed:
+        notes.append(f"0 in {name} is taken as unlabelled; --label-nodata none makes it a class.")
+    elif 0 in counts:
+        notes.append(f"0 in {name} is taken as a class; --label-nodata 0 makes it unlabelled.")
+    if aligned.source is not None:
+        notes.append(f"{name} is on another grid, so each pixel takes the label under its centre.")
+    codes = tuple(sorted(counts))
+    identity = (raster.fingerprint, aligned.source, grid, aligned.unlabelled)
+    return RasterLabels(
+        name=name,
+        grid=grid,
+        codes=codes,
+        names=tuple(raster.class_names.get(code, str(code)) for code in codes),
+        counts=tuple(counts[code] for code in codes),
+        notes=tuple(notes),
+        fingerprint=hashlib.sha256(repr(identity).encode()).hexdigest(),
+        aligned=aligned,
+        extents=tuple(extents),
+    )
+
+
+def _value(nodata: float | str | None) -> float | None:
+    try:
+        return None if nodata is None or nodata == "none" else float(nodata)
+    except ValueError:
+        raise InputError(f'For a raster, --label-nodata takes a number or "none", not "{nodata}".') from None
+
+
+def _open(source: Any, field: str | None, nodata: str | None) -> Scene:
+    if isinstance(source, str | Path):
+        has_variables = Path(source).suffix.lower() in _WITH_VARIABLES
+    else:
+        has_variables = hasattr(source, "data_vars")
+    try:
+        variable, bands = (field, None) if has_variables else (None, field)
+        raster = load_scene(source, variable=variable, bands=bands, nodata=nodata)
+    except InputError as error:
+        message = str(error).replace("--variable", "--label-field").replace("--bands", "--label-field")
+        raise InputError(message) from error
+    if len(raster.bands) == 1:
+        return raster
+    names = [band.name for band in raster.bands]
+    if field is None and "label" in names:
+        return _open(source, "label", nodata)
+    raise InputError(
+        f"{raster.name} has {len(names)} bands ({listed(names, 5)}), but a label raster has one. "
+        "Pass the one that holds the classes with --label-field."
+    )
+
+
+def _place(name: str, own: Grid, crs: str | None, grid: Grid) -> Grid | None:
+    """Where the raster lies, in terms that can be carried to the grid; None if the two coincide."""
+    if crs is not None and placing.is_placed(own):
+        own = placing.with_crs(own, crs, grid)
+    if placing.coincide(own, grid):
+        return None
+    if not (placing.is_placed(own) and placing.is_placed(grid)):
+        lacking = "the scene" if placing.is_placed(own) else "it"
+        swapped = " Its rows and columns seem to be swapped." * (own.shape == grid.shape[::-1])
+        raise InputError(
+            f"{name} cannot be aligned with the scene: {own.difference(grid)}, and {lacking} has no "
+            f"georeference.{swapped} Give labels of the scene's size, or georeference both."
+        )
+    placing.check_crs(name, own.crs, grid)
+    return own
+
+
+def _whereabouts(own: Grid, grid: Grid) -> str:
+    return f" It spans {placing.describe_grid(own)}, and the scene {placing.describe_grid(grid)}."

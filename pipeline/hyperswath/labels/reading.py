@@ -1,0 +1,78 @@
+"""The one way in for labels of every kind."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from hyperswath.errors import InputError
+from hyperswath.labels.model import TABLE_SUFFIXES, VECTOR_SUFFIXES, Labels
+from hyperswath.labels.placing import parse_crs
+from hyperswath.labels.raster import read_raster
+from hyperswath.scene.grid import Grid
+
+if TYPE_CHECKING:
+    import geopandas as gpd
+
+    from hyperswath.labels.features import Features
+
+LabelSource: TypeAlias = "str | os.PathLike[str] | xr.DataArray | np.ndarray | gpd.GeoDataFrame"
+
+
+def read_labels(
+    source: LabelSource,
+    grid: Grid,
+    *,
+    field: str | None = None,
+    crs: Any = None,
+    nodata: float | str | None = None,
+) -> Labels:
+    """Place training labels on a grid: a raster, points or polygons, with at least two classes inside it."""
+    labels = placed(open_labels(source, grid, field=field, crs=crs, nodata=nodata), grid)
+    if len(labels.codes) == 1:
+        problem = f'{labels.name} has only one class inside the scene, "{labels.names[0]}".'
+        raise InputError(" ".join([problem, "Label at least two.", *labels.notes]))
+    return labels
+
+
+def open_labels(
+    source: LabelSource, grid: Grid, *, field: str | None, crs: Any, nodata: float | str | None
+) -> Labels | Features:
+    """A raster as labels; points and polygons as they are, for a caller that needs their other fields."""
+    crs, nodata = parse_crs(crs), _parse_nodata(nodata)
+    if isinstance(source, np.ndarray):
+        source = xr.DataArray(source)
+    if isinstance(source, str | os.PathLike):
+        source = Path(source).expanduser()
+        if not source.exists():
+            raise InputError(f"{source} does not exist. Check the path of the labels.")
+        is_raster = source.suffix.lower() not in (*TABLE_SUFFIXES, *VECTOR_SUFFIXES)
+    else:
+        is_raster = not isinstance(source, pd.DataFrame)
+    if is_raster:
+        return read_raster(source, grid, field, crs, nodata)
+    from hyperswath.labels.features import read_features
+
+    return read_features(source, grid, field, crs, nodata)
+
+
+def placed(opened: Labels | Features, grid: Grid) -> Labels:
+    if isinstance(opened, Labels):
+        return opened
+    from hyperswath.labels.vector import place_features
+
+    return place_features(opened, grid)
+
+
+def _parse_nodata(nodata: float | str | None) -> float | str | None:
+    if nodata is None or str(nodata).lower() == "none":
+        return nodata and "none"
+    try:
+        return float(nodata)
+    except ValueError:
+        return nodata

@@ -1,0 +1,114 @@
+"""Where a map was trained, so that it is not scored there. Prediction never looks at this."""
+
+from __future__ import annotations
+
+import base64
+import json
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+from affine import Affine
+
+from hyperswath.errors import InputError
+from hyperswath.labels import placing
+from hyperswath.labels.model import LabelledPixels, Labels
+from hyperswath.labels.runs import RunLabels, Runs, expand
+from hyperswath.scene.grid import ControlPoint, Grid
+
+FORMAT = 1
+_STRAIGHT_RUN = 32
+"""Over this many pixels, a row is still straight in another CRS."""
+
+
+@dataclass(frozen=True)
+class TrainingRecord:
+    grid: Grid
+    runs: Runs
+    classes: tuple[tuple[int, int], ...]
+    """Each code with its number of labelled pixels, by which the same labels are known again."""
+
+    @classmethod
+    def of(cls, labels: Labels, used: LabelledPixels) -> TrainingRecord:
+        """Polygons and points count whole. Of a raster, which may cover the scene, only the pixels used."""
+        runs = (
+            labels.runs.fused() if isinstance(labels, RunLabels) else Runs.of_pixels(used.rows, used.columns)
+        )
+        return cls(labels.grid, runs, tuple(zip(labels.codes, labels.counts, strict=True)))
+
+    def to_json(self) -> str:
+        """The `training` attribute of a result or model: a byte or two for each scattered label."""
+        origins = self.runs.rows * self.grid.shape[1]
+        steps = np.diff(
+            np.column_stack([origins + self.runs.starts, origins + self.runs.stops]).ravel(), prepend=0
+        )
+        # Like bytes side by side compress far better than whole numbers do.
+        planes = steps.astype("<i8").view(np.uint8).reshape(-1, 16).T
+        record = {
+            "format": FORMAT,
+            "shape": self.grid.shape,
+            "crs": self.grid.crs,
+            "transform": self.grid.transform and tuple(self.grid.transform)[:6],
+            "gcps": self.grid.gcps,
+            "classes": self.classes,
+            "runs": base64.b64encode(zlib.compress(planes.tobytes())).decode(),
+        }
+        return json.dumps(record, separators=(",", ":"))
+
+    @classmethod
+    def from_json(cls, text: str) -> TrainingRecord:
+        try:
+            record = json.loads(text)
+            if record["format"] <= FORMAT:
+                return cls._decoded(record)
+        except (ValueError, KeyError, TypeError, zlib.error) as error:
+            raise InputError(
+                "The map's record of where it was trained is damaged. Make the map again."
+            ) from error
+        raise InputError(
+            f"The map's training record has format {record['format']}, and this version reads up to {FORMAT}. "
+            "Upgrade hyperswath."
+        )
+
+    @classmethod
+    def _decoded(cls, record: dict) -> TrainingRecord:
+        transform = record["transform"] and Affine(*record["transform"])
+        gcps = tuple(ControlPoint(*point) for point in record["gcps"])
+        grid = Grid(tuple(record["shape"]), record["crs"], transform, gcps)
+        planes = np.frombuffer(zlib.decompress(base64.b64decode(record["runs"])), np.uint8).reshape(16, -1)
+        firsts, ends = np.cumsum(np.ascontiguousarray(planes.T).view("<i8")).reshape(-1, 2).T
+        rows, starts = np.divmod(firsts, grid.shape[1])
+        runs = Runs(rows, starts, starts + ends - firsts, np.zeros_like(rows))
+        return cls(grid, runs, tuple(map(tuple, record["classes"])))
+
+    def on(self, grid: Grid) -> Runs | None:
+        """The pixels of a grid that lie on trained ground; None if the grids cannot be related."""
+        if placing.coincide(self.grid, grid):
+            return self.runs
+        if not (placing.is_placed(self.grid) and placing.is_placed(grid)) or bool(self.grid.crs) != bool(
+            grid.crs
+        ):
+            return None
+        import shapely
+
+        from hyperswath.labels.burn import burn
+
+        pieces, origins = expand(np.zeros_like(self.runs.rows), -(-self.runs.lengths // _STRAIGHT_RUN))
+        rows, starts = self.runs.rows[origins], self.runs.starts[origins] + pieces * _STRAIGHT_RUN
+        stops = np.minimum(starts + _STRAIGHT_RUN, self.runs.stops[origins])
+
+        # On a finer grid a run covers many centres; on a coarser one it may cover none, yet lies in a pixel.
+        outlines = (
+            np.column_stack([starts, stops, stops, starts]),
+            np.column_stack([rows, rows, rows + 1, rows + 1]),
+        )
+        corners = placing.carry(self.grid, grid, *(axis.ravel() for axis in outlines))
+        boxes = np.column_stack(corners).reshape(-1, 4, 2)
+        sound = np.isfinite(boxes).all((1, 2))
+        if grid.geographic:
+            longitudes = placing.to_map(grid, *corners)[0].reshape(-1, 4)
+            sound &= np.ptp(longitudes, axis=1) < 180  # else it is split by the grid's seam
+        covered = burn(shapely.polygons(boxes[sound]), rows[sound], grid.shape)
+        ends = np.concatenate([starts + 0.5, stops - 0.5]), np.tile(rows + 0.5, 2)
+        _, *touched = placing.containing(grid, *placing.carry(self.grid, grid, *ends))
+        return (covered + Runs.of_pixels(*touched)).fused()

@@ -1,0 +1,118 @@
+"""Points from a CSV file, as spreadsheets save them."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from hyperswath.errors import InputError
+from hyperswath.labels.fields import BLANKS
+from hyperswath.labels.placing import PIXELS, parse_crs
+from hyperswath.scene.grid import Grid
+
+_AXES = {
+    "degrees": (
+        {"longitude", "lon", "long", "lng", "decimallongitude"},
+        {"latitude", "lat", "decimallatitude"},
+    ),
+    "pixels": ({"column", "col"}, {"row"}),
+    "map": ({"x", "easting", "pointx"}, {"y", "northing", "pointy"}),
+}
+_DELIMITERS = ",;\t|"
+_TITLE_LINES = 50
+
+
+def read_table(path: Path, grid: Grid, crs: Any) -> tuple[gpd.GeoDataFrame, Any]:
+    """The points with their other columns as text, and the CRS of their coordinates, or `PIXELS`."""
+    table = _read_cells(path)
+    pairs = _coordinate_columns(list(table.columns))
+    if crs is not None:
+        preference = ("map", "degrees", "pixels")
+    else:
+        preference = ("degrees", "pixels", "map") if grid.crs else ("pixels", "map", "degrees")
+    kind = next(kind for kind in preference if kind in pairs)
+    x, y = (_numbers(path, table[column], kind) for column in pairs[kind])
+    if kind == "pixels":
+        x, y, crs = x + 0.5, y + 0.5, PIXELS
+    elif kind == "degrees" and crs is None:
+        crs = parse_crs("EPSG:4326")
+    attributes = table.drop(columns=[column for pair in pairs.values() for column in pair])
+    return gpd.GeoDataFrame(attributes, geometry=gpd.points_from_xy(x, y)), crs
+
+
+def _coordinate_columns(header: list[str]) -> dict[str, tuple[str, str]]:
+    """The names of the x and y columns, for each kind of coordinates that the header has."""
+    cells = {re.sub(r"[(\[].*|[\W_]", "", cell.casefold()): cell for cell in reversed(header)}
+    found = {kind: [sorted(axis & cells.keys()) for axis in axes] for kind, axes in _AXES.items()}
+    return {kind: (cells[x[0]], cells[y[0]]) for kind, (x, y) in found.items() if x and y}
+
+
+def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    for row in reader:
+        yield reader.line_num, [cell.strip() for cell in row]
+
+
+def _read_cells(path: Path) -> pd.DataFrame:
+    """The rows under the header, indexed by line. The header is the first line to name coordinates."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        for delimiter in _DELIMITERS:
+            rows = _rows(text, delimiter)
+            for _, header in itertools.islice(rows, _TITLE_LINES):
+                if _coordinate_columns(header):
+                    return _frame(path, header, {n: row for n, row in rows if any(row) and row != header})
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise InputError(f'{path} is not CSV text in UTF-8 ({error}). Save it as "CSV UTF-8".') from None
+    raise InputError(
+        f"{path} has no header that names coordinates. Call two columns longitude and latitude, "
+        "row and column, or x and y."
+    )
+
+
+def _frame(path: Path, header: list[str], rows: dict[int, list[str]]) -> pd.DataFrame:
+    width = max(index for index, cell in enumerate(header) if cell) + 1
+    for line, row in rows.items():
+        if any(row[len(header) :]):
+            raise InputError(
+                f"{path}, line {line}, has {len(row)} cells under a header of {len(header)}. "
+                "Put quotes around values that hold the separator."
+            )
+    named = [cell for cell in header if cell]
+    if len(set(named)) < len(named):
+        raise InputError(f'{path} has two columns called "{max(named, key=named.count)}". Rename one.')
+    cells = [(row + [""] * width)[:width] for row in rows.values()]
+    return pd.DataFrame(cells, index=list(rows), columns=header[:width], dtype=str)[named]
+
+
+def _numbers(path: Path, cells: pd.Series, kind: str) -> np.ndarray:
+    """One column of coordinates, with a decimal point or comma; NaN where it is blank."""
+
+    def refuse(faulty: pd.Series, problem: str) -> None:
+        if faulty.any():
+            line = faulty.idxmax()
+            raise InputError(f'{path}, line {line}: {cells.name} is "{cells[line]}", which {problem}.')
+
+    blank = cells.str.casefold().isin(BLANKS)
+    text = cells.str.replace(r"[\s'°]", "", regex=True).str.replace("\N{MINUS SIGN}", "-")
+    if kind != "degrees":
+        commas = text.str.contains(",")
+        grouped = text.str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}")
+        if grouped.equals(commas) and not text.str.contains(".", regex=False).any():
+            refuse(grouped, "may hold a decimal comma or a thousands separator. Save it without the comma")
+    thousands = text.str.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+\.\d+|[-+]?[1-9]\d{0,2}(,\d{3}){2,}")
+    text = text.mask(thousands, text.str.replace(",", ""))
+    thousands = text.str.fullmatch(r"[-+]?[1-9]\d{0,2}(\.\d{3})+,\d+")
+    text = text.mask(thousands, text.str.replace(".", "")).str.replace(",", ".")
+    numbers = pd.to_numeric(text.mask(blank), errors="coerce").astype(float)
+    refuse(~np.isfinite(numbers) & ~blank, "is not a number. Correct the row or delete it")
+    if kind == "pixels":
+        refuse(numbers % 1 > 0, "is not a whole number. Rows and columns count pixels from 0")
+    return numbers.to_numpy()

@@ -1,0 +1,116 @@
+"""Labels from points and polygons."""
+
+import hashlib
+
+import numpy as np
+import shapely
+
+from hyperswath.errors import InputError
+from hyperswath.labels import placing
+from hyperswath.labels.burn import burn
+from hyperswath.labels.features import Features, point_places, polygons_on_grid, single_parts
+from hyperswath.labels.model import listed, plural
+from hyperswath.labels.runs import RunLabels, Runs
+from hyperswath.scene.grid import Grid
+
+
+def place_features(features: Features, grid: Grid) -> RunLabels:
+    """Label the pixel under each point, and those whose centres are in each polygon.
+
+    A polygon that holds no centre counts as a point.
+    """
+    name, (codes, names, classes) = features.name, features.classes
+    parts, owners = single_parts(features)
+    is_point = shapely.get_dimensions(parts) == 0
+    areas = _burn_polygons(features, parts[~is_point], owners[~is_point], grid)
+
+    small = ~is_point & ~np.isin(owners, areas.owners)
+    points = np.concatenate([parts[is_point], shapely.point_on_surface(parts[small])])
+    inside, rows, columns = placing.containing(grid, *point_places(points, features.crs, grid))
+    spots = Runs(rows, columns, columns + 1, np.concatenate([owners[is_point], owners[small]])[inside])
+    arrived = np.isin(np.arange(len(classes)), np.concatenate([areas.owners, spots.owners]))
+    if not arrived.any():
+        raise nothing_inside(features, grid)
+
+    areas = _without_overlaps(features, areas)
+    under = areas.owners_at(rows, columns)
+    disputed = _disputed(spots, classes, grid) | ((under >= 0) & (classes[under] != classes[spots.owners]))
+    runs = (areas + spots[~disputed & (under < 0)]).disjoint()[0]
+    if not len(runs):
+        raise InputError(f"Every point of {name} shares its pixel with a point of another class.")
+
+    counts = np.bincount(classes[runs.owners], runs.lengths, len(codes)).astype(np.int64)
+    present = np.flatnonzero(counts)
+    skipped = {
+        "outside the scene or without a position": ((classes >= 0) & ~arrived).sum(),
+        f'with no value in "{features.field}"': (classes < 0).sum(),
+        "in a pixel that is also labelled as another class": disputed.sum(),
+    }
+    notes = [f"Skipped {plural(n, 'feature')} of {name} {why}." for why, n in skipped.items() if n]
+    if absent := [names[index] for index in np.flatnonzero(counts == 0)]:
+        notes.append(f"No pixel of the scene is labelled {listed(absent)}.")
+    if features.crs == placing.PIXELS:
+        notes.append(f"Rows and columns in {name} are counted from 0, at the top left.")
+    elif grid.gcps:
+        notes.append("Labels are placed by a spline through the scene's control points, so only nearly.")
+
+    digest = hashlib.sha256(repr((codes, names, grid)).encode())
+    for array in (*vars(runs).values(), classes):
+        digest.update(array.tobytes())
+    return RunLabels(
+        name=name,
+        grid=grid,
+        codes=tuple(codes[index] for index in present),
+        names=tuple(names[index] for index in present),
+        counts=tuple(counts[present].tolist()),
+        notes=tuple(notes),
+        fingerprint=digest.hexdigest(),
+        runs=runs,
+        feature_classes=np.searchsorted(present, classes),
+    )
+
+
+def nothing_inside(features: Features, grid: Grid) -> InputError:
+    vertices = shapely.get_coordinates(features.frame.geometry.to_numpy())
+    message = f"{features.name} has no label inside the scene"
+    if features.crs == placing.PIXELS:
+        return InputError("{}, which has {} rows and {} columns.".format(message, *grid.shape))
+    if not np.isfinite(vertices).all(1).any():
+        return InputError(f"{message}: none has a position.")
+    return InputError(
+        f"{message}. Its labels span {placing.describe_extent(*vertices.T)}{placing.describe_crs(features.crs)}, "
+        f"and the scene {placing.describe_grid(grid)}. Check that x and y are not swapped, "
+        "or pass the right CRS with --label-crs."
+    )
+
+
+def _burn_polygons(features: Features, polygons: np.ndarray, owners: np.ndarray, grid: Grid) -> Runs:
+    if len(polygons):
+        polygons, originals = polygons_on_grid(polygons, features.crs, grid)
+        owners = owners[originals]
+    return burn(polygons, owners, grid.shape)
+
+
+def _without_overlaps(features: Features, areas: Runs) -> Runs:
+    _, names, classes = features.classes
+    areas, yielded, holders = areas.disjoint()
+    if len(clashes := np.flatnonzero(classes[yielded.owners] != classes[holders])):
+        pairs = np.unique(np.sort(np.column_stack([yielded.owners, holders])[clashes]), axis=0)
+        at = clashes[0]
+        a, b = sorted([yielded.owners[at], holders[at]])
+        others = f", and so do {plural(len(pairs) - 1, 'other pair')}" * (len(pairs) > 1)
+        raise InputError(
+            f'In {features.name}, polygons {a + 1} ("{names[classes[a]]}") and {b + 1} ("{names[classes[b]]}") '
+            f"overlap at row {yielded.rows[at]}, column {yielded.starts[at]} and disagree{others}. "
+            "Cut the overlap out of one, or give both the same class."
+        )
+    return areas
+
+
+def _disputed(spots: Runs, classes: np.ndarray, grid: Grid) -> np.ndarray:
+    """Which points share their pixel with a point of another class."""
+    _, firsts, pixels = np.unique(
+        spots.rows * grid.shape[1] + spots.starts, return_index=True, return_inverse=True
+    )
+    own = classes[spots.owners]
+    return np.isin(pixels, pixels[own != own[firsts][pixels]])
