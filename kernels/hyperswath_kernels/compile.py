@@ -97,7 +97,7 @@ def atomic_add(array: Array, index: int, value: Any) -> None:
 
 @formula
 def atomic_min(array: Array, index: int, value: int) -> np.int64:
-    """Lower one element of a 1-D int32 or int64 array to `value`, safely among threads; return its old value."""
+    """Lower one element of a 1-D int32 or int64 array to `value`, safely among threads. Returns the old."""
     before = np.int64(array[index])
     array[index] = min(before, value)
     return before

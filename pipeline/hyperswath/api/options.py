@@ -8,7 +8,7 @@ from hyperswath.scene import ReadOptions
 
 
 class SceneOptions(ReadOptions, ComputeOptions, total=False):
-    """`bands`, `variable` and `nodata`; `tile`, `workers`, `scheduler`, `device`, `seed`, `overwrite`, `quiet`."""
+    """The options of `load_scene` and of `Compute`."""
 
 
 def split_options(options: Mapping[str, Any]) -> tuple[ReadOptions, Compute]:

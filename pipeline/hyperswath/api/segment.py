@@ -80,7 +80,7 @@ def segment(
         )
 
     loaded = load_scene(scene, **reading)
-    identity = {"by_size": by_size, "asked": asked, "table": with_table}
+    identity = {"segment_size" if by_size else "scale": asked, "table": with_table}
     return produce(Work("segment", loaded, identity, pixel_bytes(len(loaded.bands))), output, compute, build)
 
 

@@ -1,7 +1,6 @@
 """Options that several commands share, and their closing summary."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -26,7 +25,7 @@ scenes_argument = click.argument("scenes", metavar="SCENE...", nargs=-1, require
 
 
 def output_option(help: str = "The result. Its suffix picks the format: .zarr, .tif, .gpkg or .png.") -> Any:
-    return click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help=help)
+    return click.option("-o", "--output", required=True, metavar="OUT", help=help)
 
 
 read_options = group(
@@ -52,6 +51,6 @@ compute_options = group(
 )
 
 
-def print_summary(summary: list[str], output: Path) -> None:
+def print_summary(summary: list[str], output: object) -> None:
     """Print a result's summary and where it is."""
     click.echo("\n".join([*summary, f"Wrote {output}"]))

@@ -1,6 +1,5 @@
 """`hyperswath segment`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -32,7 +31,7 @@ def _numbers(context: click.Context, parameter: click.Parameter, text: str | Non
 )
 @read_options
 @compute_options
-def command(scenes: tuple[str, ...], output: Path, **options: Any) -> None:
+def command(scenes: tuple[str, ...], output: str, **options: Any) -> None:
     """Divide a scene into connected, homogeneous segments."""
     from hyperswath.api.segment import segment
 

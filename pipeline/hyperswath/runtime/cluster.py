@@ -4,10 +4,9 @@ import os
 import queue
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from distributed import Client, KilledWorker, get_worker
@@ -17,6 +16,7 @@ from hyperswath.runtime.devices import Gpus, find_gpus
 from hyperswath.runtime.memory import Memory, usable_memory
 from hyperswath.runtime.options import Compute
 from hyperswath.runtime.runner import Graph, Runner
+from hyperswath.store.locations import Location
 
 TIMEOUT_VARIABLE = "HYPERSWATH_WORKER_TIMEOUT"
 DEFAULT_TIMEOUT = 120
@@ -50,6 +50,15 @@ def connect(address: str | None) -> Iterator[Client | None]:
 def _survey(want_gpus: bool, dask_worker: Any) -> tuple[int, int, Gpus]:
     memory = dask_worker.memory_manager.memory_limit or usable_memory()
     return memory, dask_worker.state.nthreads, find_gpus() if want_gpus else Gpus(0)
+
+
+def _first_unseen(locations: Sequence[Location]) -> str | None:
+    for location in locations:
+        try:
+            location.stat()
+        except Exception as error:  # an object store's client has its own classes, for credentials too
+            return f"{location} ({type(error).__name__})"
+    return None
 
 
 def _rank_on_host(ranks: dict[str, int]) -> int:
@@ -88,13 +97,13 @@ class ClusterRunner(Runner):
     def drain(self) -> None:
         """A failed stage has cancelled its tasks, and Dask cannot wait for those already running."""
 
-    def check_visible(self, folder: Path) -> None:
-        seen = self.client.run(os.path.isdir, str(folder), on_error="ignore")
-        if blind := [address for address, found in seen.items() if not found]:
-            raise InputError(
-                f"The worker at {blind[0]} cannot see {folder}. Write the output to storage that the workers "
-                "share; without an output, point TMPDIR there."
-            )
+    def check_visible(self, locations: Sequence[Location]) -> None:
+        for address, unseen in self.client.run(_first_unseen, locations, on_error="ignore").items():
+            if unseen:
+                raise InputError(
+                    f"The worker at {address} cannot see {unseen}. Keep inputs and outputs on storage that "
+                    "the workers share; without an output, point TMPDIR there."
+                )
 
     def _await_workers(self) -> None:
         timeout = float(os.environ.get(TIMEOUT_VARIABLE, DEFAULT_TIMEOUT))

@@ -5,10 +5,9 @@ import sys
 import threading
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import dask.threaded
@@ -21,6 +20,7 @@ from hyperswath.errors import InputError
 from hyperswath.runtime.devices import Gpus, find_gpus, on_gpu
 from hyperswath.runtime.memory import Memory, usable_memory
 from hyperswath.runtime.options import Compute
+from hyperswath.store.locations import Location
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
@@ -98,8 +98,8 @@ class Runner(ABC):
         """After a failure, start no more tasks, and wait for the running ones where that is possible."""
 
     @abstractmethod
-    def check_visible(self, folder: Path) -> None:
-        """Refuse a folder that the workers cannot see."""
+    def check_visible(self, locations: Sequence[Location]) -> None:
+        """Refuse a file or folder that the workers cannot see."""
 
     @abstractmethod
     def _gpu_rank(self) -> Callable[[], int]:
@@ -129,7 +129,7 @@ class LocalRunner(Runner):
     def drain(self) -> None:
         self.pool.shutdown(cancel_futures=True)
 
-    def check_visible(self, folder: Path) -> None:
+    def check_visible(self, locations: Sequence[Location]) -> None:
         """Threads see what this process sees."""
 
     def _gpu_rank(self) -> Callable[[], int]:

@@ -1,104 +1,152 @@
 """Put a finished output in place without ever exposing half of one, or losing the one before."""
 
 import os
-import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from hyperswath.errors import InputError
+from hyperswath.store.locations import (
+    Location,
+    absolute,
+    is_remote,
+    locate,
+    make_folder,
+    names_in,
+    remove_tree,
+    sync,
+)
+from hyperswath.store.locks import Confirm, hold
 
 SIDECAR_SUFFIXES = (".aux.xml", ".ovr", "-wal", "-shm")
 """Files beside an output that GDAL and SQLite read as part of it."""
+_ZARR_ROOTS = ("zarr.json", ".zmetadata", ".zgroup", ".zarray")
 
 
-def check_output(output: Path, *, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
-    """Refuse an output that cannot be written, or whose writing would destroy something."""
-    if not output.parent.is_dir():
+@dataclass(frozen=True)
+class Claim:
+    """The sole right to write `output`. `work` is a folder beside it that outlives an interruption."""
+
+    output: Location
+    work: Location
+    confirm: Confirm
+
+    @contextmanager
+    def draft(self) -> Iterator[Path]:
+        """Yield a local path of the output's name to write, and publish it if the block ends well."""
+        with tempfile.TemporaryDirectory(dir=None if is_remote(self.work) else self.work) as folder:
+            yield Path(folder, self.output.name)
+            self.publish(Path(folder, self.output.name))
+
+    def publish(self, draft: Location) -> None:
+        """Move a finished file with its sidecars, or a Zarr store, to the output."""
+        self.confirm()
+        if draft.is_file():
+            self._publish_file(draft)
+        elif not is_remote(self.output):
+            if self.output.exists():
+                remove_tree(self.work / "previous")
+                self.output.rename(self.work / "previous")  # no rename replaces a folder
+            draft.replace(self.output)
+            remove_tree(self.work / "previous")
+        else:
+            if not is_remote(draft):
+                remove_tree(self.work / "upload")
+                self.work.fs.put(str(draft), (self.work / "upload").path, recursive=True)
+                draft = self.work / "upload"
+            (self.work / "publishing").write_text(str(draft.relative_to(self.work)))
+            self.recover()
+
+    def _publish_file(self, draft: Path) -> None:
+        # The old sidecars go first and the new ones last, so that no map is read with another's names.
+        sync(draft)
+        for suffix in SIDECAR_SUFFIXES:
+            self.output.with_name(self.output.name + suffix).unlink(missing_ok=True)
+        for suffix in ("", *SIDECAR_SUFFIXES):
+            source, target = (path.with_name(path.name + suffix) for path in (draft, self.output))
+            if source.exists() and is_remote(target):
+                target.fs.put_file(str(source), target.path)
+            elif source.exists():
+                source.replace(target)
+
+    def recover(self) -> None:
+        """Undo or complete a publication of a Zarr store that was cut short."""
+        if (self.work / "previous").exists() and not self.output.exists():
+            (self.work / "previous").rename(self.output)
+        if (self.work / "publishing").exists():
+            # An object store cannot rename. The root goes first and comes last, so half a copy never opens.
+            draft, files = self.work / (self.work / "publishing").read_text(), self.output.fs
+            for name in _ZARR_ROOTS:
+                (self.output / name).unlink(missing_ok=True)
+            remove_tree(self.output)
+            names = [path.removeprefix(f"{draft.path}/") for path in files.find(draft.path)]
+            for batch in ([name for name in names if name != "zarr.json"], ["zarr.json"]):
+                files.copy([f"{draft.path}/{n}" for n in batch], [f"{self.output.path}/{n}" for n in batch])
+            (self.work / "publishing").unlink()
+            remove_tree(self.work / "upload")
+
+
+@contextmanager
+def claim(output: Location, *, overwrite: bool, inputs: Iterable[Location] = ()) -> Iterator[Claim]:
+    """Claim an output, unless it cannot be written or writing it would destroy something."""
+    output = locate(output)
+    _check_folder(output)
+    place = absolute(output.parent)
+    work = place / f"{output.name}.hyperswath-partial"
+    with hold(place / f".{output.name}.hyperswath-lock", output) as confirm:
+        claimed = Claim(place / output.name, work, confirm)
+        claimed.recover()
+        check_output(output, overwrite=overwrite, inputs=inputs)
+        make_folder(work)
+        try:
+            yield claimed
+        finally:
+            if not is_remote(work):
+                with suppress(OSError):
+                    work.rmdir()
+
+
+@contextmanager
+def replacing(output: Location, overwrite: bool, *, inputs: Iterable[Location] = ()) -> Iterator[Path]:
+    """Yield a local path of the same name to write, which becomes `output` if the block ends well."""
+    with claim(output, overwrite=overwrite, inputs=inputs) as claimed, claimed.draft() as draft:
+        yield draft
+
+
+def _check_folder(output: Location) -> None:
+    if is_remote(output):
+        try:
+            output.fs.ls(output.anchor)
+        except OSError as error:
+            raise InputError(
+                f"Cannot write {output}: {error}. Check the bucket and your credentials."
+            ) from None
+    elif not output.parent.is_dir():
         raise InputError(
             f"Cannot write {output}: the folder {output.parent} does not exist. Create it first."
         )
-    if not os.access(output.parent, os.W_OK):
+    elif not os.access(output.parent, os.W_OK):
         raise InputError(f"Cannot write {output}: the folder {output.parent} is read-only. Choose another.")
+
+
+def check_output(output: Location, *, overwrite: bool, inputs: Iterable[Location] = ()) -> None:
+    """Refuse an output that cannot be written, or whose writing would destroy something."""
+    output = locate(output)
+    _check_folder(output)
     if not output.exists():
         return
-    if any(Path(path).resolve().is_relative_to(output.resolve()) for path in inputs):
+    if any(f"{absolute(locate(path))}/".startswith(f"{absolute(output)}/") for path in inputs):
         raise InputError(f"{output} is also an input. Choose another output.")
     if not overwrite:
         raise InputError(f"{output} already exists. Pass --overwrite to replace it, or choose another name.")
-    if output.is_dir() and any(output.iterdir()) and not _is_zarr(output):
+    if output.is_dir() and (output.suffix.lower() != ".zarr" or _holds_other_things(output)):
         raise InputError(
             f"{output} is a folder but not a Zarr store, so it is left alone. Choose another name."
         )
 
 
-def _is_zarr(folder: Path) -> bool:
-    return any((folder / name).exists() for name in ("zarr.json", ".zgroup", ".zarray"))
-
-
-@contextmanager
-def claim(output: Path) -> Iterator[Path]:
-    """Hold the sole right to write `output`, and yield the work folder beside it.
-
-    The operating system drops the lock if the process dies. The folder stays until the caller removes it.
-    """
-    work = output.with_name(f"{output.name}.hyperswath-partial")
-    lock = FileLock(output.with_name(f".{output.name}.hyperswath-lock"), blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"Another run is writing {output}. Wait for it, or choose another output.") from None
-    try:
-        if (work / "previous").exists() and not output.exists():
-            (work / "previous").rename(output)  # a run died between the two renames of `publish`
-        work.mkdir(exist_ok=True)
-        yield work
-    finally:
-        Path(lock.lock_file).unlink(missing_ok=True)
-        lock.release()
-
-
-def publish(draft: Path, output: Path, work: Path) -> None:
-    """Move a finished file or store from the claimed work folder to `output`, with its sidecars."""
-    if draft.is_file():
-        sync(draft)
-    if output.exists() and (draft.is_dir() or output.is_dir()):
-        shutil.rmtree(work / "previous", ignore_errors=True)
-        output.rename(work / "previous")  # no rename replaces a folder
-    # The old sidecars go first and the new ones last, so that no map is ever read with another's names.
-    for suffix in SIDECAR_SUFFIXES:
-        Path(f"{output}{suffix}").unlink(missing_ok=True)
-    draft.replace(output)
-    for suffix in SIDECAR_SUFFIXES:
-        if Path(f"{draft}{suffix}").exists():
-            Path(f"{draft}{suffix}").replace(f"{output}{suffix}")
-
-
-def sync(path: Path) -> None:
-    """Wait until a file's content is on the disk."""
-    with path.open("rb+") as file:
-        os.fsync(file.fileno())
-
-
-@contextmanager
-def replacing(output: Path, overwrite: bool, *, inputs: Iterable[Path] = ()) -> Iterator[Path]:
-    """Yield a path of the same name to write, which becomes `output` if the block ends well."""
-    output, inputs = Path(output).expanduser(), list(inputs)
-    check_output(output, overwrite=overwrite, inputs=inputs)
-    with claim(output) as work:
-        check_output(output, overwrite=overwrite, inputs=inputs)
-        try:
-            yield draft_path(work, output)
-            publish(work / "draft" / output.name, output, work)
-        finally:
-            if output.exists() or not (work / "previous").exists():
-                shutil.rmtree(work, ignore_errors=True)
-
-
-def draft_path(work: Path, output: Path) -> Path:
-    """A path named like `output`, in a fresh folder under the work folder."""
-    shutil.rmtree(work / "draft", ignore_errors=True)
-    (work / "draft").mkdir()
-    return work / "draft" / output.name
+def _holds_other_things(folder: Location) -> bool:
+    names = names_in(folder)
+    return bool(names) and set(names).isdisjoint(_ZARR_ROOTS)

@@ -3,17 +3,16 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import zarr
 from numpy.typing import DTypeLike
+from zarr.abc.store import Store
 from zarr.codecs import BloscCodec
-from zarr.storage import LocalStore
 
 from hyperswath.errors import InputError
-from hyperswath.store.publish import sync
+from hyperswath.store.locations import Location, is_remote, sync, zarr_store
 from hyperswath.store.tiling import Tiling, Window
 
 if TYPE_CHECKING:
@@ -27,7 +26,7 @@ FORMAT_ATTRIBUTE = "hyperswath_format"
 class Layer:
     """One array of a result. It is small and picklable, so tasks take it with them."""
 
-    path: Path
+    path: Location
     array: zarr.Array
 
     def write(self, window: Window, values: np.ndarray) -> None:
@@ -41,7 +40,7 @@ class Layer:
         )
         position = tuple(at // size for at, size in zip(corner, self.array.chunks, strict=True))
         chunk = self.path / self.array.metadata.encode_chunk_key(position)
-        if chunk.exists():  # Zarr stores no chunk that is all fill
+        if not is_remote(chunk) and chunk.exists():  # Zarr stores no chunk that is all fill
             sync(chunk)
 
 
@@ -49,7 +48,7 @@ class Layer:
 class ResultStore:
     """The result of a run. Its group metadata is written last, so xarray cannot open half a result."""
 
-    path: Path
+    path: Location
     tiling: Tiling
     georeferenced: bool
 
@@ -85,9 +84,9 @@ class ResultStore:
         """Create an array, or reopen the one that an interrupted run began."""
         path = self.path / name
         if (path / "zarr.json").exists():
-            return Layer(path, zarr.open_array(path, mode="r+"))
+            return Layer(path, zarr.open_array(zarr_store(path), mode="r+"))
         array = zarr.create_array(
-            path,
+            zarr_store(path),
             shape=tuple(sizes.values()),
             chunks=tuple(chunks),
             dtype=np.dtype(dtype),
@@ -101,10 +100,10 @@ class ResultStore:
     def finish(self, frame: "xr.Dataset") -> None:
         """Add the coordinates, attributes and small variables of `frame`, and make the store openable."""
         with warnings.catch_warnings():
-            # Zarr warns that consolidated metadata and strings are extensions; xarray warns without the first.
+            # Zarr warns that consolidated metadata and strings are extensions, but xarray expects both.
             warnings.filterwarnings("ignore", ".*(Zarr format 3|Zarr V3) specification")
             frame = frame.assign_attrs({FORMAT_ATTRIBUTE: FORMAT_VERSION})
-            frame.to_zarr(self.path, mode="a", consolidated=True, zarr_format=3)
+            frame.to_zarr(zarr_store(self.path), mode="a", consolidated=True, zarr_format=3)
 
 
 def check_format(name: object, attrs: Mapping[Any, Any]) -> None:
@@ -117,10 +116,12 @@ def check_format(name: object, attrs: Mapping[Any, Any]) -> None:
         )
 
 
-def open_store(store: Path | LocalStore) -> "xr.Dataset":
+def open_store(source: Location | Store) -> "xr.Dataset":
     """Open a finished result lazily, with integer layers left as integers."""
     import xarray as xr
 
-    result = xr.open_dataset(store, engine="zarr", chunks={}, decode_coords="all")  # type: ignore[arg-type]
-    check_format(store, result.attrs)
+    store = source if isinstance(source, Store) else zarr_store(source, read_only=True)
+    # Naming the engine by its class keeps xarray from importing every other one, and GDAL with them.
+    result = xr.open_dataset(store, engine=xr.backends.ZarrBackendEntrypoint, chunks={}, decode_coords="all")
+    check_format(source, result.attrs)
     return result

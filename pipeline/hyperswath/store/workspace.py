@@ -2,53 +2,59 @@
 
 import hashlib
 import json
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
+from hyperswath.store.locations import Location, is_remote, make_folder, names_in, remove_tree
 from hyperswath.store.scratch import Scratch
+
+MARKER = "intact"
+"""A file in a run's scratch. It is the first thing deleted, so that half-deleted work is never resumed."""
 
 
 @dataclass(frozen=True)
 class Workspace:
     """Each piece of work has a subfolder of its own, so that even a stray task cannot mix two."""
 
-    work: Path
+    work: Location
     key: str
 
     @classmethod
-    def of(cls, work: Path, identity: Mapping[str, Any]) -> "Workspace":
+    def of(cls, work: Location, identity: Mapping[str, Any]) -> "Workspace":
         """`identity` holds everything that the result depends on, as JSON values."""
         text = json.dumps([version("hyperswath"), identity], sort_keys=True)
         return cls(work, hashlib.sha256(text.encode()).hexdigest()[:24])
 
+    def _runs(self) -> list[str]:
+        return [name for name in names_in(self.work) if name.startswith("run-")]
+
     def earlier_tile(self) -> int | None:
         """The tile size with which an interrupted run began this same work."""
-        return next((int(path.name.rpartition("-")[2]) for path in self.work.glob(f"run-{self.key}-*")), None)
+        return next((int(name.rpartition("-")[2]) for name in self._runs() if self.key in name), None)
 
-    def enter(self, tile: int) -> tuple[Scratch, Path, bool]:
-        """The scratch records, the result's path, and whether other work had to be thrown away."""
+    def enter(self, tile: int) -> tuple[Scratch, Location, bool]:
+        """The scratch records, the result's location, and whether other work had to be thrown away."""
         folder = self.work / f"run-{self.key}-{tile}"
-        stale = [path for path in self.work.glob("run-*") if path != folder]
-        for path in stale:
-            self.discard(path)
-        (folder / "scratch").mkdir(parents=True, exist_ok=True)
-        result = folder / "result.zarr"
-        if not result.exists() and any((folder / "scratch").iterdir()):
-            self.discard(folder)  # the result was published, and the run died before it cleared up
-            (folder / "scratch").mkdir(parents=True)
-        result.mkdir(exist_ok=True)
-        return Scratch(folder / "scratch"), result, bool(stale)
+        scratch, result = folder / "scratch", folder / "result.zarr"
+        stale = [name for name in self._runs() if name != folder.name]
+        for name in stale:
+            self._discard(self.work / name)
+        # Publishing moves a local result away, and the run may have died before it cleared up.
+        if not ((scratch / MARKER).exists() and (is_remote(result) or result.exists())):
+            self._discard(folder)
+            for new in (folder, scratch, result):
+                make_folder(new)
+            (scratch / MARKER).write_bytes(b"")
+        return Scratch(scratch), result, bool(stale)
 
-    def discard(self, folder: Path) -> None:
-        """Delete a run's folder. It is renamed first, so that half of one is never resumed."""
-        shutil.rmtree(self.work / "trash", ignore_errors=True)
-        shutil.rmtree(folder.rename(self.work / "trash"), ignore_errors=True)
+    @staticmethod
+    def _discard(folder: Location) -> None:
+        (folder / "scratch" / MARKER).unlink(missing_ok=True)
+        remove_tree(folder)
 
     def remove(self) -> None:
-        for path in self.work.glob("run-*"):
-            self.discard(path)
-        shutil.rmtree(self.work, ignore_errors=True)
+        for name in self._runs():
+            self._discard(self.work / name)
+        remove_tree(self.work)

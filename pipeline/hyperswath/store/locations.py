@@ -1,0 +1,92 @@
+"""Places to keep things: paths on a file system, or URLs of an object store such as S3."""
+
+import os
+import shutil
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from hyperswath.errors import InputError
+
+Location: TypeAlias = Any
+"""A `pathlib.Path`, or a `upath.UPath`, which has the same methods."""
+
+
+def locate(place: "str | os.PathLike[str] | Location") -> Location:
+    """A path, or an object-store location if the text is a URL. Credentials come from the environment."""
+    text = str(place).removeprefix("file://")
+    if "://" not in text:
+        return Path(text).expanduser()
+    if not isinstance(place, str):
+        return place
+    from upath import UPath
+
+    try:
+        location = UPath(text, use_listings_cache=False)  # other processes write where we list
+        location.fs  # noqa: B018
+    except (ImportError, ValueError) as error:
+        raise InputError(f"Cannot open {text}: {error}. For s3:// URLs, install the s3 extra.") from None
+    return location
+
+
+def is_remote(location: Location) -> bool:
+    return not isinstance(location, Path)
+
+
+def absolute(location: Location) -> Location:
+    """The same place, named so that any process can find it."""
+    return location if is_remote(location) else location.resolve()
+
+
+def write_atomically(location: Location, data: bytes | memoryview) -> None:
+    """Create or replace a file in one step, and wait until it is stored."""
+    if is_remote(location):
+        location.write_bytes(bytes(data))
+        return
+    draft = location.with_name(f".{uuid.uuid4().hex}")
+    try:
+        draft.write_bytes(data)
+        sync(draft)
+        draft.replace(location)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def sync(location: Location) -> None:
+    """Wait until a file's content is on the disk. An object is as soon as it exists."""
+    if not is_remote(location):
+        with location.open("rb+") as file:
+            os.fsync(file.fileno())
+
+
+def make_folder(location: Location) -> None:
+    """Create a folder inside an existing one. An object store has no need of them."""
+    if not is_remote(location):
+        location.mkdir(exist_ok=True)
+
+
+def names_in(location: Location) -> list[str]:
+    """What a folder holds; nothing if it does not exist."""
+    try:
+        return [entry.name for entry in location.iterdir()]
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def remove_tree(location: Location) -> None:
+    """Delete a folder and all in it, if it exists."""
+    if not is_remote(location):
+        shutil.rmtree(location, ignore_errors=True)
+    elif found := location.fs.find(location.path):
+        with suppress(FileNotFoundError):
+            location.fs.rm(found)
+
+
+def zarr_store(location: Location, *, read_only: bool = False) -> Any:
+    """The Zarr store at a location."""
+    from zarr.storage import FsspecStore, LocalStore
+
+    if is_remote(location):
+        return FsspecStore.from_url(str(location), dict(location.storage_options), read_only=read_only)
+    return LocalStore(location, read_only=read_only)
