@@ -6,9 +6,21 @@ from typing import TYPE_CHECKING, Any
 from hyperswath.errors import InputError, RunError
 
 if TYPE_CHECKING:
+    from hyperswath.api.save import open_result as open_result
+    from hyperswath.api.save import plot as plot
+    from hyperswath.api.save import save as save
+    from hyperswath.api.scenes import convert as convert
+    from hyperswath.api.scenes import info as info
+    from hyperswath.api.scenes import open_scene as open_scene
     from hyperswath.api.segment import segment as segment
 
 _MODULES = {
+    "open_scene": "api.scenes",
+    "info": "api.scenes",
+    "convert": "api.scenes",
+    "save": "api.save",
+    "open_result": "api.save",
+    "plot": "api.save",
     "segment": "api.segment",
 }
 """Where each public function lives. They load on first use, so that importing the package is quick."""

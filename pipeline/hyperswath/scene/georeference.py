@@ -219,7 +219,7 @@ def _declared_transform(
 
 
 def _transform(y: Any, x: Any, declared: Affine | None) -> Affine | None:
-    """Coordinates decide, as slicing leaves a declared transform stale; where it fits them it is more exact."""
+    """Coordinates decide, as slicing leaves a declared transform stale; if it fits, it is more exact."""
     if not (_numeric(y) and _numeric(x)) or (declared is not None and (declared.b or declared.d)):
         return declared
     if declared is None and _counts_pixels(y, x):

@@ -103,7 +103,9 @@ class Grid:
     def with_own_names(self, labelled: Labelled) -> Labelled:
         """Rename an object's (y, x) to the names that the input had."""
         names: dict[Any, str] = {
-            ours: theirs for ours, theirs in zip("yx", self.dimensions, strict=True) if ours != theirs
+            ours: theirs
+            for ours, theirs in zip("yx", self.dimensions, strict=True)
+            if ours != theirs and ours in labelled.dims
         }
         return labelled.rename(names) if names else labelled
 

@@ -13,12 +13,12 @@ import numpy as np
 
 from hyperswath.errors import InputError
 from hyperswath.scene.grid import Grid
-from hyperswath.scene.legend import Legend
+from hyperswath.scene.legend import NO_LEGEND, Legend
 from hyperswath.store.tiling import Window
 
 MAX_STORED_BANDS = 65_535
 """Bands that a file may declare; checked before anything is allocated for them."""
-_SENTINEL = 1e30
+_SENTINEL = np.float32(1e30)
 """Magnitudes from here up are no measurement, but some program's mark for a missing one."""
 
 _AUXILIARY = re.compile(
@@ -77,8 +77,7 @@ class Encoding:
                 scaled = np.multiply(stored, self.scale, dtype=np.float64)
                 np.add(scaled, self.offset, out=out, casting="unsafe")
             if stored.dtype.kind == "f":
-                if not -_SENTINEL < np.fmin.reduce(out, None) <= np.fmax.reduce(out, None) < _SENTINEL:
-                    blank(out, np.abs(out) >= np.float32(_SENTINEL))
+                blank(out, np.abs(out) >= _SENTINEL)
             for value in self.nodata:
                 if (mark := storable(value, stored.dtype)) is not None:
                     blank(out, stored == mark)
@@ -107,7 +106,7 @@ class Source:
     layers: tuple[Layer, ...]
     declared_nodata: bool = False
     notes: tuple[str, ...] = ()
-    legend: Legend = Legend()
+    legend: Legend = NO_LEGEND
 
 
 def blank(values: np.ndarray, missing: np.ndarray) -> None:
@@ -185,5 +184,6 @@ def reading(name: str) -> Iterator[None]:
     except Exception as error:
         cause = " ".join(str(error.__cause__ or error).split()).rstrip(".") or type(error).__name__
         raise InputError(
-            f"{name} cannot be read: {cause}. It may be truncated, damaged or not a raster; check or copy it again."
+            f"{name} cannot be read: {cause}. "
+            "It may be truncated, damaged or not a raster; check it, or copy it again."
         ) from error

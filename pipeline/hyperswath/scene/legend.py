@@ -20,6 +20,9 @@ class Legend(NamedTuple):
     colors: Mapping[int, str] = {}
 
 
+NO_LEGEND = Legend()
+
+
 def legend_of_attrs(attrs: Mapping[Any, Any]) -> Legend:
     """Read our own attributes, as lists or as the JSON text that a GeoTIFF holds, or else CF's flags."""
     if "class_codes" in attrs:
@@ -33,7 +36,7 @@ def legend_of_attrs(attrs: Mapping[Any, Any]) -> Legend:
         codes, colors = np.ravel(attrs.get("flag_values", [])).tolist(), []
         names = str(attrs.get("flag_meanings", "")).split()
     if not all(isinstance(code, int | float) for code in codes):
-        return Legend()
+        return NO_LEGEND
     return Legend(
         *(
             {int(code): str(text) for code, text in zip(codes, texts, strict=False)}

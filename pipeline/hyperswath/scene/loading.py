@@ -86,7 +86,8 @@ def _stacked(sources: list[Source]) -> Source:
                 "bands of one scene. Leave one out, or resample it."
             )
     stems = [Path(source.name).stem for source in sources]
-    shared = max(os.path.commonprefix(stems).rfind(separator) for separator in "_-. ") + 1
+    prefix = os.path.commonprefix(stems)  # noqa: RUF071 (these are names, not paths)
+    shared = max(prefix.rfind(separator) for separator in "_-. ") + 1
     counts = Counter(layer.band.name for source in sources for layer in source.layers)
     layers = []
     for source, stem in zip(sources, stems, strict=True):

@@ -7,14 +7,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from hyperswath.scene.grid import Grid
 from hyperswath.scene.layers import Band, Encoding, Layer, Reader, blank, reading
-from hyperswath.scene.legend import Legend
+from hyperswath.scene.legend import NO_LEGEND, Legend
 from hyperswath.store.tiling import Window
 
+SETTLED_ATTRIBUTE = "missing_pixels"
+"""Says that a variable's missing pixels are all marked, so that none of its values is taken as fill."""
 _SLAB_VALUES = 1 << 18
 """Values decoded at a time: few enough that every pass over them after the first finds them in cache."""
 
@@ -33,7 +36,7 @@ class Scene:
     fill: float | None = None
     notes: tuple[str, ...] = ()
     declared_nodata: bool = False
-    legend: Legend = Legend()
+    legend: Legend = NO_LEGEND
 
     @cached_property
     def bands(self) -> tuple[Band, ...]:
@@ -46,7 +49,7 @@ class Scene:
         return dict(self.legend.names)
 
     @property
-    def paths(self) -> list[Path]:
+    def files(self) -> list[Path]:
         """The files and stores that the scene is read from."""
         return [path for reader in self.readers for path in reader.paths]
 
@@ -75,6 +78,23 @@ class Scene:
         ]
         stamps = [reader.stamp() for reader in self.readers]
         return hashlib.sha256(repr((stamps, layers, self.grid, self.fill)).encode()).hexdigest()
+
+    def band_coords(self) -> dict[str, Any]:
+        """Return xarray coordinates along `band`: the names, and the wavelengths if any is known."""
+        coords: dict[str, Any] = {"band": np.array([band.name for band in self.bands], object)}
+        if any(band.wavelength for band in self.bands):
+            wavelengths = np.array([band.wavelength for band in self.bands], float)
+            coords["wavelength"] = ("band", wavelengths, {"units": "nm"})
+        return coords
+
+    def attrs(self) -> dict[str, Any]:
+        """Return the attributes with which a copy of the decoded values reads as this scene does."""
+        attrs: dict[str, Any] = {}
+        if len(self.bands) > 1 or self.declared_nodata:
+            attrs[SETTLED_ATTRIBUTE] = "marked"
+        if self.legend.names:
+            attrs |= {"class_codes": list(self.legend.names), "class_names": list(self.legend.names.values())}
+        return attrs
 
     def read(self, window: Window) -> np.ndarray:
         """Return a new C-contiguous float32 array (band, row, column), scaled, with NaN where missing.

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from hyperswath.errors import InputError
+from hyperswath.scene.cache import CachingReader
 from hyperswath.scene.grid import Grid
-from hyperswath.scene.layers import Band, Layer, Reader, Source, as_index, check_layout
+from hyperswath.scene.layers import Band, Layer, Source, as_index, check_layout
 from hyperswath.store.tiling import Window
 
 _FEW_BANDS = 16
@@ -16,7 +17,7 @@ _PROBE = 48
 """Values along each axis that are read to tell the band axis."""
 
 
-class ArrayReader(Reader):
+class ArrayReader(CachingReader):
     """Reads anything that slices like a NumPy array. `axes` spells its axis order with b, y and x."""
 
     def __init__(
@@ -25,12 +26,13 @@ class ArrayReader(Reader):
         self.name, self.paths, self.open_array, self.axes = name, tuple(paths), open_array, axes
         array = open_array()
         self.key, self.dtype = f"{key}:{axes}", array.dtype
+        super().__init__((array.shape[axes.index("y")], array.shape[axes.index("x")]))
         chunks = getattr(array, "chunks", None)
         sizes = dict(zip(axes, chunks or array.shape, strict=True))
         self.block, self.compressed = (sizes["y"] if chunks else 1, sizes["x"]), bool(chunks)
         self.portable = type(array) is not np.ndarray
 
-    def read(self, indices: Sequence[int], window: Window) -> np.ndarray:
+    def fetch(self, indices: Sequence[int], window: Window) -> np.ndarray:
         first = min(indices)
         key = dict(zip("byx", (slice(first, max(indices) + 1), *window.slices), strict=True))
         stored = np.asarray(self.open_array()[tuple(key[axis] for axis in self.axes)])
@@ -57,7 +59,7 @@ def bare_source(
     transposed: bool = False,
     key: str = "",
 ) -> Source:
-    """Describe a 2-D or 3-D array. `transposed` says that its axes are stored in reverse, as MATLAB 7.3 does."""
+    """Describe a 2-D or 3-D array. `transposed` axes are stored in reverse, as in MATLAB 7.3."""
     array = open_array()
     if array.ndim not in (2, 3):
         raise InputError(f"{name} has the shape {array.shape}, and a scene has 2 or 3 axes. Reshape it.")

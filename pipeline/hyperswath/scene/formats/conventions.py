@@ -9,6 +9,7 @@ import xarray as xr
 
 from hyperswath.scene.georeference import Variables, decoded
 from hyperswath.scene.layers import Band, Encoding, auxiliary, nanometres
+from hyperswath.scene.scene import SETTLED_ATTRIBUTE
 
 _NODATA = ("_FillValue", "missing_value", "nodata", "data_ignore_value")
 _WAVELENGTHS = ("wavelength", "wavelengths", "wl", "wvl", "center_wavelength", "radiation_wavelength")
@@ -24,6 +25,8 @@ def stored_dtype(variable: xr.Variable) -> np.dtype:
 
 def declares_missing(variable: xr.Variable) -> bool:
     """Say whether no-data is declared. A `_FillValue` of NaN does not count: xarray writes it unasked."""
+    if SETTLED_ATTRIBUTE in variable.attrs:
+        return True
     marks = [
         value
         for attrs in (variable.attrs, variable.encoding)

@@ -1,4 +1,4 @@
-"""ENVI files. GDAL parses the header; the values are mapped directly, which is quicker in every interleave."""
+"""ENVI files. GDAL parses the header; the values are mapped directly, which is quicker."""
 
 from dataclasses import replace
 from functools import partial
@@ -68,7 +68,7 @@ def _mapped(name: str, raster: Any, header: dict[str, str]) -> Reader:
     # GDAL would read the missing part of a short file as zeros.
     if (size := path.stat().st_size) < (declared := offset + prod(shape) * dtype.itemsize):
         raise InputError(
-            f"{path} is truncated: it has {size:,} bytes, and its header declares {declared:,}. Copy it again."
+            f"{path} is truncated: it has {size:,} bytes, and its header says {declared:,}. Copy it again."
         )
     mapped = partial(np.memmap, path, dtype, "r", offset, shape)
     return ArrayReader(name, list(map(Path, raster.files)), mapped, axes)

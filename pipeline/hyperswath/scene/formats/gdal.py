@@ -59,7 +59,7 @@ def grid_of_raster(raster: Any) -> Grid:
 
 
 class RasterReader(Reader):
-    """Reads bands of one type, or their masks. A GDAL handle serves one thread at a time, so it keeps a pool."""
+    """Reads bands of one type, or their masks. It pools GDAL handles, as each serves one thread."""
 
     def __init__(self, name: str, raster: Any, index: int, *, masks: bool = False) -> None:
         self.name, self.path, self.masks = name, raster.name, masks

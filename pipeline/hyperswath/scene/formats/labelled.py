@@ -10,18 +10,20 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from dask.base import get_scheduler, tokenize
 
 from hyperswath.errors import InputError
+from hyperswath.scene.cache import CachingReader
 from hyperswath.scene.formats.bare import axis_order, split_axes
 from hyperswath.scene.formats.conventions import bands_of, declares_missing, encodings_of, stored_dtype
 from hyperswath.scene.georeference import Variables, read_grid, spatial_dimensions
-from hyperswath.scene.layers import Layer, Reader, Source, as_index, auxiliary, check_layout
+from hyperswath.scene.layers import Layer, Source, as_index, auxiliary, check_layout
 from hyperswath.scene.legend import legend_of_attrs
 from hyperswath.scene.selection import listing
 from hyperswath.store.tiling import Window
 
 
-class VariableReader(Reader):
+class VariableReader(CachingReader):
     """Reads a variable, lazy or not. Its dimensions besides (y, x) are flattened into bands."""
 
     def __init__(self, name: str, key: str, variable: xr.Variable, plane: tuple[str, str], path: Path | None):
@@ -36,15 +38,15 @@ class VariableReader(Reader):
             chunks = variable.encoding.get("preferred_chunks", {})
         self.compressed = all(name in chunks for name in plane)
         rows, columns = (variable.sizes[name] for name in plane)
+        super().__init__((rows, columns))
         self.block = (min(chunks.get(plane[0], 1), rows), min(chunks.get(plane[1], columns), columns))
 
-    def read(self, indices: Sequence[int], window: Window) -> np.ndarray:
+    def fetch(self, indices: Sequence[int], window: Window) -> np.ndarray:
         key = dict(zip(self.plane, window.slices, strict=True))
         positions = np.unravel_index(indices, tuple(self.extra.values())) if self.extra else ()
         key |= {name: slice(at.min(), at.max() + 1) for name, at in zip(self.extra, positions, strict=True)}
         part = self.variable.isel(key)
-        # This may already be running inside a Dask task.
-        stored = np.asarray(part.data.compute(scheduler="synchronous") if part.chunks else part.values)
+        stored = computed(part)
         stored = stored.transpose(part.get_axis_num((*self.extra, *self.plane)))
         wanted = (
             np.ravel_multi_index([at - at.min() for at in positions], stored.shape[:-2]) if positions else [0]
@@ -54,9 +56,12 @@ class VariableReader(Reader):
     def stamp(self) -> object:
         if self.portable:
             return super().stamp()
-        from dask.base import tokenize
-
         return tokenize(self.variable), super().stamp()
+
+
+def computed(variable: xr.Variable) -> np.ndarray:
+    """Load a small variable on the current cluster, or else in this thread, which may be running a task."""
+    return np.asarray(variable.compute(scheduler=get_scheduler() or "synchronous").data)
 
 
 def open_object(labelled: object, variable: str | None) -> Source:
@@ -158,7 +163,8 @@ def _named(name: str, rasters: list[str], choice: str) -> list[str]:
         ]
         if len(found) != 1:
             raise InputError(
-                f'{name} has no single variable "{wanted}"; it has {listing(rasters)}. Pass one with --variable.'
+                f'{name} has no single variable "{wanted}"; it has {listing(rasters)}. '
+                "Pass one with --variable."
             )
         keys.append(found[0])
     return keys
@@ -189,7 +195,7 @@ def _unnamed_plane(name: str, variable: xr.Variable, axes: str | None) -> tuple[
     """Tell rows and columns as for an array with no dimension names."""
     if variable.ndim > 3:
         raise InputError(
-            f"Cannot tell which of the dimensions {listing(list(map(str, variable.dims)))} of {name} are rows "
+            f"Cannot tell which of the dimensions {variable.dims} of {name} are rows "
             'and columns. Rename them to "y" and "x".'
         )
     axes, _ = axis_order(variable, axes)

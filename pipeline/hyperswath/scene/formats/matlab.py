@@ -93,6 +93,6 @@ def _check_fits(path: Path, size: int) -> None:
 
     if size > (budget := psutil.virtual_memory().available // 3):
         raise InputError(
-            f"{path} can only be read whole, which takes {size / 1e9:.1f} GB, and {budget / 1e9:.1f} GB can be "
-            "spared. Save it as a cube with -v7.3, which is read in parts."
+            f"{path} can only be read whole, which takes {size / 1e9:.1f} GB, and {budget / 1e9:.1f} GB "
+            "can be spared. Save it as a cube with -v7.3, which is read in parts."
         )

@@ -11,15 +11,22 @@ from hyperswath.scene.formats.bare import bare_source, split_axes
 from hyperswath.scene.formats.labelled import describe_groups
 from hyperswath.scene.layers import Source
 from hyperswath.scene.selection import listing
+from hyperswath.store.result import check_format
 
 
-def open_file(path: Path, variable: str | None) -> Source:
-    """Open a store lazily, with its values as stored."""
+def check_store(path: Path) -> None:
+    """Refuse a folder that is not a Zarr store."""
     if not any((path / name).exists() for name in ("zarr.json", ".zgroup", ".zarray")):
         raise InputError(
             f"{path} is a folder, but not a finished Zarr store. Name a store, or the files in it."
         )
+
+
+def open_file(path: Path, variable: str | None) -> Source:
+    """Open a store lazily, with its values as stored."""
+    check_store(path)
     node = zarr.open(path.resolve(), mode="r")
+    check_format(path, node.attrs)
     name, axes = split_axes(variable)
     if isinstance(node, zarr.Group):
         arrays = {key: array for key, array in node.members(max_depth=None) if isinstance(array, zarr.Array)}

@@ -1,0 +1,71 @@
+"""Results out, in the format that the file's suffix names, and back in again."""
+
+from __future__ import annotations
+
+import os
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hyperswath.errors import InputError
+from hyperswath.store.publish import replacing
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_FORMATS = {".zarr": "zarr_store", ".tif": "cog", ".tiff": "cog", ".gpkg": "geopackage", ".png": "quicklook"}
+"""Each module has `write` and `read`, and is imported only when needed."""
+
+
+def check_suffix(path: Path) -> None:
+    """Refuse an output whose suffix names no format."""
+    if path.suffix.lower() not in _FORMATS:
+        raise InputError(f"Cannot tell the format of {path}. End its name in .zarr, .tif, .gpkg or .png.")
+
+
+def write(result: xr.Dataset | xr.DataArray, path: Path) -> None:
+    """Write a result, and any sidecar, in place. The caller makes that atomic."""
+    from hyperswath.export.maps import as_dataset
+
+    check_suffix(path)
+    import_module(f"{__name__}.{_FORMATS[path.suffix.lower()]}").write(as_dataset(result), path)
+
+
+def save(result: xr.Dataset | xr.DataArray, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+    """Write a result as .zarr, .tif (COG), .gpkg (polygons) or .png (a quicklook), by the suffix of `path`.
+
+    The file appears only once it is whole, and replaces an existing one only with `overwrite`.
+    """
+    check_suffix(Path(path))
+    origin = getattr(result, "encoding", {}).get("source")
+    with replacing(Path(path), overwrite, inputs=[Path(origin)] if origin else []) as draft:
+        write(result, draft)
+
+
+def open_written(path: Path) -> xr.Dataset:
+    """Open what `write` wrote. A quicklook gives back only the attributes."""
+    return import_module(f"{__name__}.{_FORMATS[path.suffix.lower()]}").read(path.resolve())
+
+
+def open_result(path: str | os.PathLike[str]) -> xr.Dataset:
+    """Open a saved result lazily, with its attributes. Any other raster of classes opens as `label`."""
+    from hyperswath.export.foreign import read_classes
+    from hyperswath.export.maps import ForeignFile
+    from hyperswath.scene.layers import reading
+
+    path = Path(path).expanduser()
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    if path.suffix.lower() in _FORMATS:
+        with reading(str(path)):
+            try:
+                result = open_written(path)
+            except ForeignFile:
+                return read_classes(path)
+        if not result.data_vars:
+            raise InputError(
+                f"{path} is a picture of a result. Save the result as .zarr, .tif or .gpkg to use it."
+            )
+        result.encoding["source"] = str(path.resolve())
+        return result
+    return read_classes(path)

@@ -1,0 +1,52 @@
+"""Drawing a result with Matplotlib."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import xarray as xr
+
+from hyperswath.export.maps import Map, as_dataset
+from hyperswath.export.picture import pictures
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_LEGEND_ROWS = 20
+
+
+def plot(result: xr.Dataset | xr.DataArray, *, level: int = 0, ax: Axes | None = None) -> Axes:
+    """Draw a result's labels, clusters or segments, with their colours and names, and return the axes.
+
+    A large map is thinned to 2,048 pixels a side. `level` chooses among nested segmentations. The axes are
+    in the map's CRS, unless its grid is rotated or has none; then they count pixels.
+    """
+    import matplotlib.pyplot as plt
+    from matplotlib.patches import Patch
+
+    result = as_dataset(result)
+    source = Map.of(result.isel(level=[level]) if "level" in result.dims else result)
+    (picture,) = pictures(source, 600, 2048)
+    ax = ax or plt.subplots(layout="constrained")[1]
+    grid = source.grid
+    if grid.transform is not None and grid.upright:
+        (left, top), (right, bottom) = grid.transform @ (0, 0), grid.transform @ grid.shape[::-1]
+    else:
+        left, top, (bottom, right) = 0, 0, grid.shape
+    ax.imshow(picture.rgba, extent=(left, right, bottom, top), interpolation="nearest")
+    if grid.crs and grid.upright:
+        ax.set(xlim=sorted((left, right)), ylim=sorted((bottom, top)))
+    ax.set_title(picture.title)
+    names, colors = source.legend
+    if names:
+        legend = ax.legend(
+            [Patch(color=color) for color in colors.values()],
+            list(names.values()),
+            loc="upper left",
+            bbox_to_anchor=(1.02, 1),
+            ncols=-(-len(names) // _LEGEND_ROWS),
+            frameon=False,
+        )
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+    return ax

@@ -1,0 +1,86 @@
+"""Writing a scene into a result store."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hyperswath.errors import InputError
+from hyperswath.runtime.run import Run
+from hyperswath.scene.layers import Encoding, storable
+from hyperswath.scene.scene import Scene
+from hyperswath.store.result import Layer
+from hyperswath.store.scratch import Record
+from hyperswath.store.tiling import Tiling
+
+_CHUNK_BYTES = 1 << 20
+"""Chunks are kept small, because a tile's halo and each sampled window decode every chunk that they touch."""
+
+
+class _Job(NamedTuple):
+    scene: Scene
+    tiling: Tiling
+    layer: Layer
+    packing: Encoding | None
+
+
+def write_scene(run: Run, scene: Scene) -> int:
+    """Fill the variable `scene` (band, y, x), and return how many pixels have data."""
+    packing = _packing(scene)
+    dtype = np.dtype(scene.layers[0].reader.dtype.name if packing else np.float32)
+    attrs: dict[str, Any] = scene.attrs()
+    beside = [
+        name for name in ("wavelength", "spatial_ref") if name in scene.band_coords() | scene.grid.coords()
+    ]
+    if beside:
+        attrs["coordinates"] = " ".join(beside)
+    if "spatial_ref" in beside:
+        attrs["grid_mapping"] = "spatial_ref"
+    fill = np.nan
+    if packing:
+        fill = int(packing.nodata[0]) if packing.nodata else 0
+        if packing.nodata:
+            attrs["_FillValue"] = fill
+        if (packing.scale, packing.offset) != (1, 0):
+            attrs |= {"scale_factor": packing.scale, "add_offset": packing.offset}
+
+    side, bands = run.tiling.size, len(scene.bands)
+    while side % 2 == 0 and side > 64 and side**2 * bands * dtype.itemsize > _CHUNK_BYTES:
+        side //= 2
+    sizes = dict(zip(("band", "y", "x"), (bands, *scene.grid.shape), strict=True))
+    chunks = (bands, *Tiling(scene.grid.shape, side).chunk)
+    layer = run.result.layer("scene", dtype, sizes, chunks, fill=fill, attrs=attrs)
+    run.stage("convert", _write_tile, _Job(scene, run.tiling, layer, packing))
+    pixels = sum(int(run.scratch.load(f"convert/{tile}")["pixels"]) for tile in range(len(run.tiling)))
+    if not pixels:
+        raise InputError(
+            f"{scene.name} has no data: every pixel is missing. Check the file, --bands and --nodata."
+        )
+    return pixels
+
+
+def _packing(scene: Scene) -> Encoding | None:
+    """Return the encoding, if the bands are short integers with one that can mark all that is missing."""
+    dtype, encoding = scene.layers[0].reader.dtype, scene.layers[0].encoding
+    if dtype.kind not in "iu" or dtype.itemsize > 2 or encoding.scale == 0:
+        return None
+    if any((layer.reader.dtype, layer.encoding) != (dtype, encoding) for layer in scene.layers):
+        return None
+    marks = tuple(value for value in encoding.nodata if storable(value, dtype) is not None)
+    if not marks and (scene.fill is not None or encoding.valid or any(layer.mask for layer in scene.layers)):
+        return None
+    return Encoding(encoding.scale, encoding.offset, marks[:1])
+
+
+def _write_tile(job: _Job, tile: int) -> Record:
+    window, array = job.tiling.window(tile), job.layer.array
+    values = job.scene.read(window)
+    missing = np.isnan(values)
+    if job.packing:
+        if (job.packing.scale, job.packing.offset) != (1, 0):
+            for band in values:
+                band[:] = np.rint((band.astype(np.float64) - job.packing.offset) / job.packing.scale)
+        values[missing] = array.fill_value
+        values = values.astype(array.dtype)
+    for part in Tiling(window.shape, max(array.chunks[1:])):
+        job.layer.write_chunk((0, window.top + part.top, window.left + part.left), values[:, *part.slices])
+    return {"pixels": np.array(np.count_nonzero(~missing.all(axis=0)))}

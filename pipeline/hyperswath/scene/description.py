@@ -1,0 +1,69 @@
+"""What `info` reports."""
+
+from typing import Any
+
+import numpy as np
+
+from hyperswath.scene.grid import Grid
+from hyperswath.scene.scene import Scene
+from hyperswath.scene.selection import listing
+from hyperswath.store.tiling import Window
+
+
+def describe_scene(scene: Scene) -> dict[str, Any]:
+    """Return a scene's facts as JSON values. The last pixel is read, which finds most truncated files."""
+    rows, columns = scene.grid.shape
+    scene.read(Window(rows - 1, columns - 1, rows, columns))
+    marks = dict.fromkeys(value for layer in scene.layers for value in layer.encoding.nodata)
+    return {
+        "name": scene.name,
+        "rows": rows,
+        "columns": columns,
+        "bands": len(scene.bands),
+        "band_names": [band.name for band in scene.bands],
+        "wavelengths": [band.wavelength for band in scene.bands],
+        "dtypes": list(dict.fromkeys(layer.reader.dtype.name for layer in scene.layers)),
+        "block": [int(side) for side in scene.block],
+        "nodata": [value if np.isfinite(value) else str(value) for value in marks],
+        "masked": any(layer.mask for layer in scene.layers),
+        "fill": scene.fill,
+        **_place(scene.grid),
+        "notes": list(scene.notes),
+    }
+
+
+def as_lines(facts: dict[str, Any]) -> list[str]:
+    """Lay out the facts for a terminal."""
+    known = [wavelength for wavelength in facts["wavelengths"] if wavelength]
+    missing = [*map(str, facts["nodata"]), *["a mask"] * facts["masked"]]
+    table = {
+        "Scene": facts["name"],
+        "Size": f"{facts['rows']:,} rows x {facts['columns']:,} columns",
+        "Bands": f"{facts['bands']:,}: {listing(facts['band_names'])}",
+        "Wavelengths": known and f"{min(known):g} to {max(known):g} nm",
+        "Stored as": ", ".join(facts["dtypes"]) + ", in blocks of {} x {}".format(*facts["block"]),
+        "No data": ", ".join(missing) or "none declared",
+        "CRS": facts["crs_name"] or "none",
+        "Pixel": facts["pixel_size"] and "{:g} x {:g}".format(*facts["pixel_size"]),
+        "Bounds": facts["bounds"]
+        and "x {0:.10g} to {2:.10g}, y {1:.10g} to {3:.10g}".format(*facts["bounds"]),
+        "Control points": facts["control_points"],
+    }
+    return [*(f"{key:<15}{value}" for key, value in table.items() if value), *facts["notes"]]
+
+
+def _place(grid: Grid) -> dict[str, Any]:
+    facts: dict[str, Any] = dict.fromkeys(("crs", "crs_name", "transform", "pixel_size", "bounds"))
+    if grid.crs:
+        from pyproj import CRS
+
+        crs = CRS(grid.crs)
+        code = ":".join(crs.to_authority(min_confidence=100) or ())
+        facts |= {"crs": code or grid.crs, "crs_name": f"{crs.name} ({code})" if code else crs.name}
+    if (transform := grid.transform) is not None:
+        rows, columns = grid.shape
+        xs, ys = transform @ (np.array([0, columns, 0, columns]), np.array([0, 0, rows, rows]))
+        facts["transform"] = list(transform[:6])
+        facts["pixel_size"] = np.hypot((transform.a, transform.b), (transform.d, transform.e)).tolist()
+        facts["bounds"] = [float(edge) for edge in (xs.min(), ys.min(), xs.max(), ys.max())]
+    return facts | {"control_points": len(grid.gcps)}
