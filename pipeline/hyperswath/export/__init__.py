@@ -23,12 +23,12 @@ def check_suffix(path: Path) -> None:
         raise InputError(f"Cannot tell the format of {path}. End its name in .zarr, .tif, .gpkg or .png.")
 
 
-def write(result: xr.Dataset | xr.DataArray, path: Path) -> None:
+def write(result: xr.Dataset | xr.DataArray, path: Path, threads: int | None = None) -> None:
     """Write a result, and any sidecar, in place. The caller makes that atomic."""
     from hyperswath.export.maps import as_dataset
 
     check_suffix(path)
-    import_module(f"{__name__}.{_FORMATS[path.suffix.lower()]}").write(as_dataset(result), path)
+    import_module(f"{__name__}.{_FORMATS[path.suffix.lower()]}").write(as_dataset(result), path, threads)
 
 
 def save(result: xr.Dataset | xr.DataArray, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:

@@ -31,7 +31,7 @@ _PACKED_DRAFT_PIXELS = 1 << 28
 """From here on the draft is compressed, which costs a little time and saves gigabytes of disk."""
 
 
-def write(result: xr.Dataset, path: Path) -> None:
+def write(result: xr.Dataset, path: Path, threads: int | None) -> None:
     """Write tiles to a draft, add overviews, and let GDAL copy that into COG order."""
     source = Map.of(result)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder, rasterio.Env(), disk_errors(path):
@@ -55,7 +55,7 @@ def write(result: xr.Dataset, path: Path) -> None:
             blocksize=_BLOCK,
             resampling="nearest",
             bigtiff="if_safer",
-            num_threads=CPU_COUNT,
+            num_threads=threads or CPU_COUNT,
         )
     if _has_palette(source):
         _write_class_names(source, Path(f"{path}.aux.xml"))

@@ -32,7 +32,7 @@ _MOST_BAND_FIELDS = 1990
 _BATCH_FEATURES = 20_000
 
 
-def write(result: xr.Dataset, path: Path) -> None:
+def write(result: xr.Dataset, path: Path, threads: int | None) -> None:
     """Write each segment with its row of the table, or each patch of a class with its code and name."""
     source = Map.of(result)
     grid = source.grid

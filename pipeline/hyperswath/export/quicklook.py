@@ -15,7 +15,7 @@ _LONGEST_NAME = 48
 _MISSING = "#ffffff"
 
 
-def write(result: xr.Dataset, path: Path) -> None:
+def write(result: xr.Dataset, path: Path, threads: int | None) -> None:
     """Draw the map north up, levels side by side, at no more than 2,048 pixels a side each."""
     source = Map.of(result)
     font = _font()

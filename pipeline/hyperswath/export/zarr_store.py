@@ -13,7 +13,7 @@ from hyperswath.store.result import FORMAT_ATTRIBUTE, FORMAT_VERSION, open_store
 _CHUNK = 1024
 
 
-def write(result: xr.Dataset, path: Path) -> None:
+def write(result: xr.Dataset, path: Path, threads: int | None) -> None:
     """Write a result, chunked afresh, as slicing leaves chunks that Zarr cannot store."""
     result = result.drop_encoding().assign_attrs({FORMAT_ATTRIBUTE: FORMAT_VERSION})
     for name, layer in result.data_vars.items():
@@ -28,7 +28,9 @@ def write(result: xr.Dataset, path: Path) -> None:
         result[name] = variable
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*(Zarr format 3|Zarr V3) specification")
-        result.to_zarr(path, mode="w", consolidated=True, zarr_format=3)
+        result.to_zarr(path, mode="w", consolidated=True, zarr_format=3, compute=False).compute(
+            num_workers=threads
+        )
 
 
 def read(path: Path) -> xr.Dataset:

@@ -49,7 +49,7 @@ class Scene:
         return dict(self.legend.names)
 
     @property
-    def files(self) -> list[Path]:
+    def paths(self) -> list[Path]:
         """The files and stores that the scene is read from."""
         return [path for reader in self.readers for path in reader.paths]
 

@@ -63,7 +63,7 @@ class StagedReader(Reader):
         return stored[as_index(np.searchsorted(self.indices, indices).tolist())]
 
 
-def stage_scene(run: Run, scene: Scene) -> Scene:
+def staged(run: Run, scene: Scene) -> Scene:
     """Return the scene in a form that the run's workers can read a tile at a time.
 
     An array is copied when a cluster cannot read it, or when it is compressed in blocks that suit tiles
