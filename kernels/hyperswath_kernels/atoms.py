@@ -51,7 +51,7 @@ def _choose_links(count: int, up: Array, left: Array, right: Array, down: Array,
     for i in range(first(), count, stride()):
         # The direction rides in the low bits, so that equal keys go to the first in raster order.
         best = min(min(up[i] | _UP, left[i] | _LEFT), min(right[i] | _RIGHT, down[i] | _DOWN))
-        links[i] = _NONE if best == _NO_LINK else best & 7
+        links[i] = np.uint8(_NONE if best == _NO_LINK else best & 7)
 
 
 @kernel

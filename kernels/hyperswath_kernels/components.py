@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hyperswath_kernels.compile import Array, atomic_min, first, formula, kernel, namespace, stride
+from hyperswath_kernels.compile import Array, atomic_min, cpu_only, first, formula, kernel, namespace, stride
 
 
 @formula
@@ -27,9 +27,9 @@ def unite(parents: Array, one: int, other: int) -> None:
         a = b if before == high else find(parents, before)
 
 
-@kernel
-def unite_pairs(count: int, parents: Array, pairs: Array) -> None:
-    for i in range(first(), count, stride()):
+@cpu_only
+def unite_pairs(parents: np.ndarray, pairs: np.ndarray) -> None:
+    for i in range(pairs.shape[1]):
         unite(parents, pairs[0, i], pairs[1, i])
 
 

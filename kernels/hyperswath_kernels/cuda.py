@@ -6,6 +6,7 @@ from functools import cache
 from types import FunctionType
 from typing import Any
 
+import cupy
 import numpy as np
 from cupyx import jit
 from cupyx.jit._cuda_types import Scalar, void
@@ -51,6 +52,7 @@ class _Expression(BuiltinFunc):
 
 _INT64 = Scalar(np.int64)
 _DEVICE_FORMS = {
+    id(np): cupy,
     id(shared.first): _Expression("((long long)blockIdx.x * blockDim.x + threadIdx.x)", _INT64),
     id(shared.stride): _Expression("((long long)blockDim.x * gridDim.x)", _INT64),
     id(shared.float_bits): _Expression("__double_as_longlong({0})", _INT64),

@@ -113,7 +113,7 @@ def stitch(parts: Sequence[Sequence[Graph]], *, ring: bool) -> tuple[np.ndarray,
     facing = facing[:, (facing >= 0).all(axis=0)]
     links = np.ascontiguousarray(facing[:, (facing & 1).any(axis=0)] >> 1)
     numbers = np.arange(len(table), dtype=np.int32)
-    unite_pairs(links.shape[1], numbers, links)
+    unite_pairs(numbers, links)
     count = number_sets(numbers)
     members = numbers[ranks]
     joined = np.ascontiguousarray(numbers[np.concatenate([*edges, facing >> 1], axis=1)])

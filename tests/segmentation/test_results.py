@@ -2,6 +2,7 @@
 
 import gc
 import tempfile
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -42,7 +43,7 @@ def test_levels_nest_and_equal_single_runs():
         np.testing.assert_array_equal(
             hyperswath.segment(scene, segment_size=size, quiet=True)["segment"], ids
         )
-    for fine, coarse in zip(levels, levels[1:], strict=False):
+    for fine, coarse in pairwise(levels):
         assert np.unique([fine.ravel(), coarse.ravel()], axis=1).shape[1] == fine.max()
 
 
@@ -75,11 +76,19 @@ def test_a_temporary_store_lives_as_long_as_its_result(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "options",
-    [{"segment_size": 0}, {"segment_size": "big"}, {"scale": float("nan")}, {"scale": 1, "segment_size": 9}]
-    + [{"tile": 0}, {"workers": -1}, {"device": "tpu"}, {"seed": 0.5}],
+    [
+        {"segment_size": 0},
+        {"segment_size": "big"},
+        {"scale": float("nan")},
+        {"scale": 1, "segment_size": 9},
+        {"tile": 0},
+        {"workers": -1},
+        {"device": "tpu"},
+        {"seed": 0.5},
+    ],
 )
 def test_bad_options_are_named(options):
-    with pytest.raises(hyperswath.InputError, match=f"--{list(options)[0].replace('_', '-')}"):
+    with pytest.raises(hyperswath.InputError, match=f"--{next(iter(options)).replace('_', '-')}"):
         hyperswath.segment(make_scene(), **options)
 
 

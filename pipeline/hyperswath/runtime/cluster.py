@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from distributed import Client, KilledWorker, get_worker
+from threadpoolctl import threadpool_limits
 
 from hyperswath.errors import InputError, RunError
 from hyperswath.runtime.devices import Gpus, find_gpus
@@ -48,6 +49,7 @@ def connect(address: str | None) -> Iterator[Client | None]:
 
 
 def _survey(want_gpus: bool, dask_worker: Any) -> tuple[int, int, Gpus]:
+    threadpool_limits(1, "blas")  # as on the driver: a fit must not vary with the number of threads
     memory = dask_worker.memory_manager.memory_limit or usable_memory()
     return memory, dask_worker.state.nthreads, find_gpus() if want_gpus else Gpus(0)
 
@@ -148,8 +150,9 @@ class ClusterRunner(Runner):
 
     def _gather(self, futures: list[Any]) -> list[Any]:
         # A result may die with its worker, and gathering would then wait for ever on an empty cluster.
+        gather = partial(self.client.gather, futures, asynchronous=True)
         while True:
             try:
-                return self.client.sync(self.client.gather, futures, asynchronous=True, callback_timeout=10)
+                return self.client.sync(gather, callback_timeout=10)
             except TimeoutError:
                 self._await_workers()

@@ -7,7 +7,7 @@ import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple, TypeVar
 
 import dask.threaded
@@ -38,9 +38,7 @@ class Job(NamedTuple):
 
 
 def _run_item(job: Job, item: Any) -> Any:
-    if job.gpu_rank is None:
-        return job.function(job.shared, item)
-    with on_gpu(job.gpu_rank()):
+    with on_gpu(job.gpu_rank()) if job.gpu_rank else nullcontext():
         return job.function(job.shared, item)
 
 

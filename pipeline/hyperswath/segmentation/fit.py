@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hyperswath.runtime.devices import namespace
 from hyperswath.runtime.run import Run
 from hyperswath.scene import Scene
 from hyperswath.segmentation.sampling import Sample, draw_sample
 from hyperswath.store.scratch import Record
-from hyperswath_kernels.compile import Array
+from hyperswath_kernels.compile import Array, to_host
 from hyperswath_kernels.density_peaks import density_peaks
 from hyperswath_kernels.features import BAND_DEVIATION, WEIGHT_LIMIT, Projection, project, quantise
 from hyperswath_kernels.regions import FEATURE_DEVIATION
@@ -47,11 +48,15 @@ class Fit(NamedTuple):
 
 
 def fit_features(run: Run, scene: Scene) -> Fit:
-    """Fit once on the driver. Workers and resumed runs use the saved fit, so they cannot disagree."""
-    return Fit.from_record(run.once("fit", lambda: fit_sample(draw_sample(run, scene)).to_record()))
+    """Fit once. Workers and resumed runs use the saved fit, so they cannot disagree."""
+
+    def fit() -> Record:
+        return run.map("fit", fit_sample, draw_sample(run, scene), [run.device])[0].to_record()
+
+    return Fit.from_record(run.once("fit", fit))
 
 
-def fit_sample(sample: Sample) -> Fit:
+def fit_sample(sample: Sample, device: str = "cpu") -> Fit:
     """Standardise the bands, reduce them if there are many, and find the prototypes."""
     offset, gain = _standardise(sample.pixels)
     nobody = np.empty((len(offset), 0))
@@ -73,7 +78,7 @@ def fit_sample(sample: Sample) -> Fit:
     projection = scaling._replace(weights=np.rint(weights / step), step=np.array(step))
 
     points = project(sample.pixels[:, :PEAK_PIXELS], projection, np.zeros((1, len(weights))))[0].T
-    labels = density_peaks(np.ascontiguousarray(points), clusters=PROTOTYPES).labels
+    labels = to_host(density_peaks(namespace(device).asarray(points.copy()), clusters=PROTOTYPES).labels)
     prototypes = [np.rint(points[labels == cluster].mean(axis=0)) for cluster in range(labels.max() + 1)]
     return Fit(projection, np.array(prototypes, np.int16), sample.cells)
 

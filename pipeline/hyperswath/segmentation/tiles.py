@@ -17,7 +17,7 @@ from hyperswath_kernels.regions import PIXELS
 
 def pixel_bytes(bands: int) -> int:
     """An upper bound on the memory that a tile's tasks need for each of its pixels."""
-    return 10 * bands + 14 * min(bands, MOST_FEATURES) + 120
+    return 10 * bands + 14 * min(bands, MOST_FEATURES) + 160
 
 
 def settle_window(
