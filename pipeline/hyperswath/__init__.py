@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from hyperswath.errors import InputError, RunError
 
 if TYPE_CHECKING:
+    from hyperswath.api.classify import classify as classify
+    from hyperswath.api.cluster import cluster as cluster
     from hyperswath.api.save import open_result as open_result
     from hyperswath.api.save import plot as plot
     from hyperswath.api.save import save as save
@@ -13,6 +15,8 @@ if TYPE_CHECKING:
     from hyperswath.api.scenes import info as info
     from hyperswath.api.scenes import open_scene as open_scene
     from hyperswath.api.segment import segment as segment
+    from hyperswath.api.train import train as train
+    from hyperswath.classification.model import load_model as load_model
 
 _MODULES = {
     "open_scene": "api.scenes",
@@ -22,6 +26,10 @@ _MODULES = {
     "open_result": "api.save",
     "plot": "api.save",
     "segment": "api.segment",
+    "cluster": "api.cluster",
+    "train": "api.train",
+    "classify": "api.classify",
+    "load_model": "classification.model",
 }
 """Where each public function lives. They load on first use, so that importing the package is quick."""
 

@@ -1,0 +1,98 @@
+"""Segment a scene at nested sizes, and describe each finest segment by one integer point."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hyperswath.runtime.devices import namespace
+from hyperswath.runtime.run import Run
+from hyperswath.scene import Scene
+from hyperswath.segmentation.fit import Fit, fit_sample
+from hyperswath.segmentation.sampling import Sample, draw_sample, places_in
+from hyperswath.segmentation.scale import limits_for_sizes
+from hyperswath.segmentation.stitching import Tree, segment_tiles
+from hyperswath.store.scratch import Record
+from hyperswath_kernels.compile import Array
+from hyperswath_kernels.descriptors import METRIC_UNIT, blend_levels, in_metric
+from hyperswath_kernels.features import BAND_DEVIATION, quantise
+from hyperswath_kernels.hashing import hash_keys
+
+SEGMENT_SIZES = (4, 32, 128, 512)
+SAMPLE_PIXELS = 4096
+NOISE_WHITENED_SHARE = 0.25
+"""The share of the variance that comes from the noise-whitened metric; the rest is the bands' own."""
+CONTEXT_REACH = 5
+"""In median squared distances from a finest segment to its coarsest."""
+
+
+class Description(NamedTuple):
+    """What a task needs to turn its tile's pieces into points."""
+
+    tree: Tree
+    metric: np.ndarray  # float64 (feature, feature), whole numbers
+    reach: float
+
+    def points(self, tile: int, device: str) -> Array:
+        """The point of each of a tile's pieces, int16 (piece, feature), on the device."""
+        xp = namespace(device)
+        levels, metric = self.tree.levels(tile), xp.asarray(self.metric)
+        points = xp.concatenate([in_metric(xp.asarray(level.means), metric) for level in levels])
+        starts = np.cumsum([0, *(len(level.table) for level in levels[:-1])])
+        rows = np.stack([level.rows for level in levels]) + starts[:, None]
+        return blend_levels(points, xp.asarray(rows), self.reach)
+
+
+def describe_segments(run: Run, scene: Scene) -> tuple[Description, np.ndarray]:
+    """The description, and the points under a sample of pixels that does not depend on the tiles."""
+
+    def fit_with_metric() -> Record:
+        sample = draw_sample(run, scene)
+        fit = fit_sample(sample)
+        return {**fit.to_record(), "metric": _fit_metric(fit, sample)}
+
+    record = run.once("fit", fit_with_metric)
+    fit, metric = Fit.from_record(record), record["metric"]
+    tree = segment_tiles(run, scene, fit, limits_for_sizes(run, scene, fit, SEGMENT_SIZES))
+
+    means = run.once("sampled segments", lambda: {"means": _sample_means(run, tree)})["means"]
+    points = np.stack([in_metric(level, metric) for level in means])
+    squared = ((points[-1] - points[0].astype(np.int64)) ** 2).sum(axis=1)
+    reach = CONTEXT_REACH * max(float(np.median(squared)), 1)
+    rows = np.arange(points[..., 0].size).reshape(points.shape[:2])
+    return Description(tree, metric, reach), blend_levels(np.concatenate(points), rows, reach)
+
+
+def _fit_metric(fit: Fit, sample: Sample) -> np.ndarray:
+    """Weights that turn distances between features mostly back into distances between standardised bands.
+
+    Noise whitening magnifies whatever is smooth. That finds faint field edges, but also haze and sensor
+    gradients, which would cut one cover into several clusters.
+    """
+    identity = np.eye(fit.features)
+    if fit.features == len(sample.pixels):  # few bands are not whitened
+        return identity * METRIC_UNIT
+    features = fit.apply(sample.pixels)[0].T.astype(np.float64)
+    bands = quantise(sample.pixels, fit.projection)[0].T.clip(-16 * BAND_DEVIATION, 16 * BAND_DEVIATION)
+    mixing = np.linalg.lstsq(features, bands)[0]
+    gain = (np.sum(features**2) + 1) / (np.sum((features @ mixing) ** 2) + 1)
+    form = (1 - NOISE_WHITENED_SHARE) * gain * mixing @ mixing.T + NOISE_WHITENED_SHARE * identity
+    return np.rint(np.linalg.cholesky(form) * METRIC_UNIT)
+
+
+def _sample_means(run: Run, tree: Tree) -> np.ndarray:
+    """The mean features (level, pixel, feature) of the segments that hold each sampled pixel."""
+    highest_hash = min((SAMPLE_PIXELS << 63) // tree.pixels, (1 << 63) - 1)
+    drawn = run.map("sample segments", _sample_tile, (tree, run.seed, highest_hash), tree.occupied.tolist())
+    places, means = zip(*filter(None, drawn), strict=True)
+    return np.concatenate(means, axis=1)[:, np.argsort(np.concatenate(places))]
+
+
+def _sample_tile(draw: tuple[Tree, int, int], tile: int) -> tuple[np.ndarray, np.ndarray] | None:
+    tree, seed, highest_hash = draw
+    places, pieces = places_in(tree.tiling.window(tile), tree.tiling.shape[1]), tree.pieces(tile)
+    chosen = (hash_keys(places, seed) <= highest_hash) & (pieces >= 0)
+    if not chosen.any():
+        return None
+    pieces = pieces[chosen]
+    levels = [level._replace(table=level.table[level.rows[pieces]]) for level in tree.levels(tile)]
+    return places[chosen], np.stack([level.means for level in levels])
