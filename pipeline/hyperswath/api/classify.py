@@ -1,0 +1,93 @@
+"""`classify`: a scene to a map of classes, from labels in it or from a model."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, Unpack
+
+import numpy as np
+import xarray as xr
+
+from hyperswath.api.options import split_options
+from hyperswath.api.produce import Output, Work, produce
+from hyperswath.api.train import TrainOptions, plan_lesson
+from hyperswath.classification.bands import band_ranges, check_scale, match_bands
+from hyperswath.classification.context import open_context
+from hyperswath.classification.mapping import pixel_bytes, write_map
+from hyperswath.classification.model import Model, load_model
+from hyperswath.classification.training import train_model
+from hyperswath.errors import InputError
+from hyperswath.labels import LabelOptions, LabelSource
+from hyperswath.runtime.run import Run
+from hyperswath.scene import Scene, SceneSource, load_scene
+from hyperswath.segmentation.sampling import draw_sample
+from hyperswath.store.locations import locate
+
+
+def classify(
+    scene: SceneSource,
+    output: Output | None = None,
+    *,
+    labels: LabelSource | None = None,
+    model: Model | Output | None = None,
+    method: Any = None,
+    **options: Unpack[TrainOptions],
+) -> xr.Dataset:
+    """Map a scene's classes, either from `labels` in it (see `train`) or with a `model` or its path.
+
+    The result has `label`, with the labels' own codes, and `confidence`, the probability that the label is
+    right; a pixel with no data has neither. Without `output` it lives in a temporary store.
+    """
+    if model is not None and labels is None:
+        return _with_model(scene, output, model, {**options, "method": method})
+    if labels is None or model is not None:
+        raise InputError("Pass either --labels, to train on this scene, or --model.")
+    lesson = plan_lesson("classify", scene, labels, method, options)
+
+    def build(run: Run, scene: Scene) -> xr.Dataset:
+        trained = train_model(
+            run, scene, lesson.labels, lesson.method, all_bands=lesson.all_bands, portable=False
+        )
+        return _frame(trained.model, scene, write_map(run, *trained), trained.model.summary)
+
+    return produce(lesson.work, output, lesson.compute, build)
+
+
+def _with_model(
+    source: SceneSource, output: Output | None, given: Model | Output, options: Mapping[str, Any]
+) -> xr.Dataset:
+    rest = dict(options)
+    for key in ("method", *LabelOptions.__annotations__):
+        if rest.pop(key, None) is not None:
+            raise InputError(f"--{key.replace('_', '-')} is for training, so it cannot go with --model.")
+    reading, compute = split_options(rest)
+    model, inputs = (given, []) if isinstance(given, Model) else (load_model(given), [locate(given)])
+    chosen = reading.get("bands") is not None
+    loaded = match_bands(model.bands, load_scene(source, **reading), chosen=chosen, whole=model.all_bands)
+
+    def build(run: Run, scene: Scene) -> xr.Dataset:
+        found = run.once("ranges", lambda: {"ranges": band_ranges(draw_sample(run, scene).pixels)})
+        check_scale(model.ranges, found["ranges"], scene)
+        counts = write_map(run, model, *open_context(run, scene, model.fit, model.needs))
+        return _frame(
+            model, scene, counts, [f"Applied the {model.method} model to {len(model.bands)} bands."]
+        )
+
+    work = Work("classify", loaded, {"model": model.fingerprint}, pixel_bytes(len(loaded.bands)), inputs)
+    return produce(work, output, compute, build)
+
+
+def _frame(model: Model, scene: Scene, counts: np.ndarray, notes: Sequence[str]) -> xr.Dataset:
+    names, total = model.classes.names, int(counts.sum())
+    summary = [*notes, f"{total:,} pixels classified:"]
+    summary += [
+        f"  {name:<{max(map(len, names))}}  {count:>{len(f'{total:,}')},}  {100 * count / total:5.1f} %"
+        for name, count in zip(names, counts, strict=True)
+    ]
+    if missing := math.prod(scene.grid.shape) - total:
+        summary.append(f"{missing:,} pixels have no data.")
+    attrs: dict[str, Any] = {"summary": summary, "method": model.method, "training": model.training}
+    if model.accuracy is not None:
+        attrs["cross_validated_accuracy"] = model.accuracy
+    return xr.Dataset(attrs=attrs)

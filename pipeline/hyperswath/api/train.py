@@ -1,0 +1,84 @@
+"""`train`: a scene and its labels to a model for other scenes."""
+
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple, Unpack
+
+from hyperswath.api.options import SceneOptions, split_options
+from hyperswath.api.produce import Output, Work, start_run
+from hyperswath.classification.mapping import pixel_bytes
+from hyperswath.classification.method import Method
+from hyperswath.classification.methods import find_method
+from hyperswath.classification.model import Model
+from hyperswath.classification.training import train_model
+from hyperswath.errors import InputError
+from hyperswath.labels import LabelOptions, Labels, LabelSource, read_labels
+from hyperswath.runtime.options import Compute
+from hyperswath.scene import SceneSource, load_scene
+from hyperswath.store.locations import locate
+
+
+class TrainOptions(SceneOptions, LabelOptions, total=False):
+    """The options for reading a scene and its labels, and for computing."""
+
+
+class Lesson(NamedTuple):
+    """What a command that trains has been asked to do."""
+
+    work: Work
+    compute: Compute
+    labels: Labels
+    method: Method
+    all_bands: bool
+
+
+def plan_lesson(
+    command: str, scene: SceneSource, labels: LabelSource, method: Any, options: Mapping[str, Any]
+) -> Lesson:
+    """Open and check the inputs."""
+    rest = dict(options)
+    labelling = {key.removeprefix("label_"): rest.pop(key, None) for key in LabelOptions.__annotations__}
+    reading, compute = split_options(rest)
+    found, loaded = find_method(method), load_scene(scene, **reading)
+    placed = read_labels(labels, loaded.grid, **labelling)
+    identity = {"labels": placed.fingerprint, "method": found.name, "settings": found.fingerprint}
+    inputs = [locate(labels)] if isinstance(labels, str | PathLike) else []
+    work = Work(command, loaded, identity, pixel_bytes(len(loaded.bands)), inputs)
+    return Lesson(work, compute, placed, found, reading.get("bands") is None)
+
+
+def train(
+    scene: SceneSource,
+    output: Output | None = None,
+    *,
+    labels: LabelSource,
+    method: Any = None,
+    **options: Unpack[TrainOptions],
+) -> Model:
+    """Train a model for `classify(model=...)`, and write it to `output` if that is given.
+
+    `labels` is a raster, points or polygons: a path, a DataArray or a GeoDataFrame. `method` is "lrr-map" (the
+    default), "svm", "random-forest", "rbf", or a scikit-learn classifier, whose model cannot be saved. The
+    model never uses position, and its `accuracy` is cross-validated on the labels.
+    """
+    lesson = plan_lesson("train", scene, labels, method, options)
+    if output is not None and not hasattr(lesson.method, "restore"):
+        raise InputError(
+            f"A {lesson.method.name} cannot be saved without pickle. Leave out the output, or name a method."
+        )
+    with ExitStack() as stack:
+        target = output or Path(
+            stack.enter_context(tempfile.TemporaryDirectory(prefix="hyperswath-")), "model"
+        )
+        run, staged, claim = stack.enter_context(start_run(lesson.work, target, lesson.compute))
+        model = train_model(
+            run, staged, lesson.labels, lesson.method, all_bands=lesson.all_bands, portable=True
+        ).model
+        if output is not None:
+            with claim.draft() as draft:
+                model.write(draft)
+        return replace(model, summary=[*staged.notes, *model.summary, run.describe()])

@@ -1,0 +1,95 @@
+"""What every classification method provides, and the cross-validation that they share."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from hyperswath.classification.context import Context, Needs
+from hyperswath.classification.examples import Examples, Patches, spread_over_classes
+from hyperswath.classification.folds import Folds
+from hyperswath.store.scratch import Record
+from hyperswath_kernels.compile import Array
+
+
+class Classifier(Protocol):
+    """A trained method. It is picklable, so that tasks take it with them."""
+
+    @property
+    def levels(self) -> int:
+        """How many of the method's segment sizes it came to use, from the finest."""
+
+    def scores(self, context: Context) -> Array:
+        """float32 (class, row, column) on the context's device; a softmax makes them probabilities.
+
+        They are finite everywhere, and right wherever the context holds the method's halo.
+        """
+
+    def to_record(self) -> Record:
+        """Plain arrays, from which the method's `restore` makes it again."""
+
+
+class Training(NamedTuple):
+    """What a method learns from."""
+
+    examples: Examples
+    folds: Folds
+    checked: np.ndarray  # the examples that cross-validation scores, all of which are in a fold
+    patches: Patches  # around those
+    seed: int
+    scene_width: int | None  # None if the classifier is for other scenes too, so must not use position
+
+    def reduced(self) -> "Training":
+        """With only the checked examples and a few of each class that has none, for quick trials."""
+        unchecked = np.flatnonzero(self.folds.numbers < 0)
+        extra = unchecked[spread_over_classes(self.examples.classes[unchecked], 255, self.seed)]
+        kept = np.concatenate([self.checked, extra])
+        folds = self.folds._replace(numbers=self.folds.numbers[kept])
+        return self._replace(
+            examples=self.examples.take(kept), folds=folds, checked=np.arange(len(self.checked))
+        )
+
+    def held_out(self, score: Callable[[Examples, Patches], np.ndarray]) -> np.ndarray:
+        """For each fold, `score(the other examples, its patches)` as (..., patch), in the order of `checked`."""
+        numbers = self.folds.numbers[self.checked]
+        parts = [
+            score(
+                self.examples.take(np.flatnonzero(self.folds.numbers != fold)),
+                self.patches.take(np.flatnonzero(numbers == fold)),
+            )
+            for fold in np.unique(numbers)
+        ]
+        if not parts:
+            return np.empty((self.examples.class_count, 0), np.float32)
+        return np.concatenate(parts, axis=-1)[..., np.argsort(np.argsort(numbers, kind="stable"))]
+
+
+class Learned(NamedTuple):
+    classifier: Classifier
+    held_out: np.ndarray  # (class, checked example): scores from classifiers that did not see them
+    choices: str = ""  # what cross-validation chose, as a sentence
+
+
+class Method(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def needs(self) -> Needs:
+        """What it reads, apart from the limits, which follow from `sizes` and the scene."""
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        """The mean sizes in pixels of the nested segments that it trains on."""
+
+    @property
+    def fingerprint(self) -> str:
+        """Text that changes with its options."""
+
+    def learn(self, training: Training) -> Learned: ...
+
+
+class NamedMethod(Method, Protocol):
+    """A method whose models can be saved."""
+
+    def restore(self, record: Record) -> Classifier: ...

@@ -1,0 +1,146 @@
+"""From a scene and its labels to a model."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hyperswath.classification.bands import band_ranges
+from hyperswath.classification.calibration import fit_sharpness
+from hyperswath.classification.context import ContextReader, open_context
+from hyperswath.classification.examples import Examples, gather_examples, spread_over_classes
+from hyperswath.classification.folds import assign_folds, typical_distance
+from hyperswath.classification.method import Method, Training
+from hyperswath.classification.model import Classes, Model
+from hyperswath.errors import InputError
+from hyperswath.labels import Labels, TrainingRecord, gather
+from hyperswath.labels.model import listed, plural
+from hyperswath.runtime.run import Run
+from hyperswath.scene import Scene
+from hyperswath.segmentation.fit import Fit, fit_sample
+from hyperswath.segmentation.sampling import CELL, draw_sample, has_data
+from hyperswath.segmentation.scale import limits_for_sizes
+from hyperswath.store.scratch import Record
+from hyperswath.store.tiling import Tiling
+
+MOST_LABELS = 40_000
+MOST_CHECKED = 1000
+"""The labels that cross-validation scores."""
+PATCH_RADIUS = 5
+"""Around each of those, the pixels over which the prior is tried; it draws little from further away."""
+_PLACES = 1000
+_UNCHECKED_SHARPNESS = 4.0
+
+
+class Trained(NamedTuple):
+    model: Model
+    reader: ContextReader  # of the training scene
+    tiles: Sequence[int]  # that may have data
+
+
+def train_model(
+    run: Run, scene: Scene, labels: Labels, method: Method, *, all_bands: bool, portable: bool
+) -> Trained:
+    """Train, or take up an interrupted run's model. One that is not `portable` may use position."""
+
+    def survey() -> Record:
+        sample = draw_sample(run, scene)
+        return fit_sample(sample).to_record() | {"ranges": band_ranges(sample.pixels)}
+
+    surveyed = run.once("survey", survey)
+    fit = Fit.from_record(surveyed)
+    limits = tuple(limits_for_sizes(run, scene, fit, method.sizes)) if method.sizes else ()
+    reader, tiles = open_context(run, scene, fit, method.needs._replace(limits=limits))
+
+    def learn() -> Model:
+        pixels = gather(labels, run.map, run.tiling, cap=MOST_LABELS, seed=run.seed)
+        patched = np.zeros(len(pixels.classes), bool)
+        patched[spread_over_classes(pixels.classes, MOST_CHECKED, run.seed)] = True
+        gathered = gather_examples(run, reader, tiles, pixels, patched, min(PATCH_RADIUS, method.needs.halo))
+        kept = gathered.labels if gathered else np.empty(0, np.int64)
+        present, classes = np.unique(pixels.classes[kept], return_inverse=True)
+        if gathered is None or len(present) < 2:
+            raise InputError(
+                f"{labels.name} has {'only one class' if len(present) else 'no label'} where {scene.name} has "
+                "data. Label at least two classes there, or check --nodata."
+            )
+        used, patched = pixels.take(kept), np.flatnonzero(patched[kept])
+        distance = typical_distance(used, _places_with_data(run, scene, fit))
+        folds = assign_folds(used, distance, run.seed)
+        held = np.flatnonzero(folds.numbers[patched] >= 0)
+        width = None if portable else scene.grid.shape[1]
+        examples = Examples(gathered.context, classes, len(present))
+        learned = method.learn(
+            Training(examples, folds, patched[held], gathered.patches.take(held), run.seed, width)
+        )
+
+        truth, sharpness, accuracy = classes[patched[held]], _UNCHECKED_SHARPNESS, None
+        if len(truth):
+            # The checked labels favour small classes; weighted so, they stand for all the labels.
+            weights = np.array(labels.counts)[present][truth] / np.bincount(truth)[truth]
+            sharpness = fit_sharpness(learned.held_out, truth, weights)
+            accuracy = float(np.average(learned.held_out.argmax(axis=0) == truth, weights=weights))
+
+        names = [labels.names[index] for index in present]
+        summary = [*labels.notes, *_label_notes(labels, names, len(pixels.classes), len(kept))]
+        summary.append(
+            f"Trained {method.name} on {len(kept):,} pixels of {len(names)} classes. {learned.choices}".strip()
+        )
+        summary += _accuracy_notes(
+            accuracy, folds.representative, [names[c] for c in np.unique(classes[folds.numbers < 0])]
+        )
+        return Model(
+            method=method.name,
+            bands=scene.bands,
+            all_bands=all_bands,
+            ranges=surveyed["ranges"],
+            classes=Classes(
+                [int(labels.codes[i]) for i in present], names, labels.dtype.name, labels.output_nodata
+            ),
+            fit=fit._replace(cells=fit.cells[:0]),
+            needs=method.needs._replace(limits=limits[: learned.classifier.levels]),
+            classifier=learned.classifier,
+            sharpness=sharpness,
+            accuracy=accuracy,
+            summary=summary,
+            training=TrainingRecord.of(labels, used).to_json(),
+        )
+
+    can_be_saved = hasattr(method, "restore")
+    model = Model.from_record(run.once("model", lambda: learn().to_record())) if can_be_saved else learn()
+    return Trained(model, reader, tiles)
+
+
+def _cell_places(scene: Scene, cell: int) -> np.ndarray:
+    window = Tiling(scene.grid.shape, CELL).window(cell)
+    return np.argwhere(has_data(scene.read(window))) + window[:2]
+
+
+def _places_with_data(run: Run, scene: Scene, fit: Fit) -> np.ndarray:
+    """An even sample (2, place) of the pixels that have data."""
+    places = np.concatenate(run.map("survey", _cell_places, scene, fit.cells.tolist()))
+    return places[np.random.default_rng(run.seed).integers(len(places), size=_PLACES)].T
+
+
+def _label_notes(labels: Labels, names: list[str], drawn: int, kept: int) -> list[str]:
+    notes = []
+    if drawn < sum(labels.counts):
+        notes.append(
+            f"Drew {drawn:,} of the {sum(labels.counts):,} labelled pixels, thinning the largest classes first."
+        )
+    if kept < drawn:
+        notes.append(f"Skipped {plural(drawn - kept, 'labelled pixel')} where the scene has no data.")
+    if lost := [name for name in labels.names if name not in names]:
+        notes.append(f"That leaves no label of {listed(lost)}, so the map cannot show it.")
+    return notes
+
+
+def _accuracy_notes(accuracy: float | None, representative: bool, unchecked: list[str]) -> list[str]:
+    if accuracy is None:
+        return ["With one label a class, accuracy cannot be cross-validated nor confidence calibrated."]
+    notes = [f"Cross-validated accuracy: {100 * accuracy:.1f} %, holding out neighbouring labels together."]
+    if unchecked:
+        notes.append(f"That leaves out {listed(unchecked)}, whose labels are all in one place.")
+    if not representative:
+        notes.append("The labels cover little of the scene, so expect less accuracy than that far from them.")
+    return notes

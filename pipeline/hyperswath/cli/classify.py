@@ -1,0 +1,31 @@
+"""`hyperswath classify`."""
+
+from typing import Any
+
+import click
+
+from hyperswath.cli.label_options import label_options
+from hyperswath.cli.options import (
+    compute_options,
+    output_option,
+    print_summary,
+    read_options,
+    scenes_argument,
+)
+from hyperswath.cli.train import LABELS_HELP, method_option
+
+
+@click.command("classify")
+@scenes_argument
+@output_option()
+@click.option("--labels", metavar="LABELS", help=LABELS_HELP)
+@click.option("--model", metavar="MODEL", help="A model from `hyperswath train`, instead of labels.")
+@label_options
+@method_option
+@read_options
+@compute_options
+def command(scenes: tuple[str, ...], output: str, **options: Any) -> None:
+    """Map land cover, from labels in the scene or with a model."""
+    from hyperswath.api.classify import classify
+
+    print_summary(classify(scenes, output, **options).attrs["summary"], output)

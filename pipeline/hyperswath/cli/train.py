@@ -1,0 +1,37 @@
+"""`hyperswath train`."""
+
+from typing import Any
+
+import click
+
+from hyperswath.classification.methods import DEFAULT_METHOD, METHODS
+from hyperswath.cli.label_options import label_options
+from hyperswath.cli.options import (
+    compute_options,
+    output_option,
+    print_summary,
+    read_options,
+    scenes_argument,
+)
+
+LABELS_HELP = (
+    "Training labels: a class raster, or points or polygons in a GeoPackage, GeoJSON, Shapefile or CSV."
+)
+method_option = click.option(
+    "--method", type=click.Choice(list(METHODS)), help=f"[default: {DEFAULT_METHOD}]"
+)
+
+
+@click.command("train")
+@scenes_argument
+@output_option("The model file, such as model.npz.")
+@click.option("--labels", required=True, metavar="LABELS", help=LABELS_HELP)
+@label_options
+@method_option
+@read_options
+@compute_options
+def command(scenes: tuple[str, ...], output: str, **options: Any) -> None:
+    """Train a model on labels, for use on other scenes."""
+    from hyperswath.api.train import train
+
+    print_summary(train(scenes, output, **options).summary, output)
