@@ -9,10 +9,10 @@ fields are held out field by field.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import coo_array, csgraph
 
 from hyperswath.labels.model import LabelledPixels
 from hyperswath_kernels.blocks import blocks
-from hyperswath_kernels.components import number_sets, unite_pairs
 
 _FEW_LABELS = 400
 """Up to this many labels get ten folds, since each one left out costs accuracy; more get five."""
@@ -62,11 +62,9 @@ def _groups(pixels: LabelledPixels, side: int, polygons: bool) -> np.ndarray:
     if polygons:
         _, firsts, members = np.unique(pixels.groups, return_index=True, return_inverse=True)
         links.append(np.stack([everyone, firsts[members]])[:, pixels.groups >= 0])
-    groups = everyone.astype(np.int32)
-    pairs = np.ascontiguousarray(np.concatenate(links, axis=1), np.int32)
-    unite_pairs(pairs.shape[1], groups, pairs)
-    number_sets(groups)
-    return groups
+    ends = np.concatenate(links, axis=1)
+    graph = coo_array((np.ones(ends.shape[1]), tuple(ends)), shape=(len(everyone),) * 2)
+    return csgraph.connected_components(graph, directed=False)[1]
 
 
 def _deal(groups: np.ndarray, classes: np.ndarray, seed: int) -> np.ndarray:
