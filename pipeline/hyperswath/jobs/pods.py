@@ -1,0 +1,101 @@
+"""The pod that every Kubernetes manifest of ours is built from."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import yaml
+
+from hyperswath.errors import InputError
+from hyperswath.jobs.secrets import refuse_secret
+from hyperswath.jobs.settings import Cluster, mebibytes
+from hyperswath.runtime.threads import thread_environment
+
+Manifest = dict[str, Any]
+
+USER = 10001
+"""The user and group of the container image."""
+
+
+def pod_spec(cluster: Cluster, command: Sequence[str], environment: Mapping[str, str] = {}) -> Manifest:
+    """A pod of one worker's size that runs `command` once, as typed, in the first volume.
+
+    It is not root, writes only to its volumes and /tmp, and meets the "restricted" Pod Security Standard.
+    """
+    if cluster.image is None:
+        raise InputError(
+            "Kubernetes needs an image that holds hyperswath. Build one from deploy/Containerfile, and name "
+            "it with --image, or with image under [cluster] in the project file."
+        )
+    size: Manifest = {"cpu": str(cluster.cores), "memory": f"{mebibytes(cluster.memory)}Mi"}
+    if cluster.gpus:
+        size["nvidia.com/gpu"] = str(cluster.gpus)
+    variables = {"HOME": "/tmp", **thread_environment(cluster.cores), **environment}
+    container = {
+        "name": "hyperswath",
+        "image": cluster.image,
+        # Kubernetes expands $(NAME) in a command, and reads $$ as one dollar sign.
+        "command": [refuse_secret(word).replace("$", "$$") for word in command],
+        "workingDir": next(iter(mount_paths(cluster)), "/tmp"),
+        "env": [{"name": name, "value": value} for name, value in variables.items()],
+        "resources": {"requests": dict(size), "limits": dict(size)},
+        "securityContext": {
+            "allowPrivilegeEscalation": False,
+            "readOnlyRootFilesystem": True,
+            "capabilities": {"drop": ["ALL"]},
+        },
+        "volumeMounts": [],
+    }
+    if cluster.secrets:
+        container["envFrom"] = [{"secretRef": {"name": name}} for name in cluster.secrets]
+    pod: Manifest = {
+        "restartPolicy": "Never",
+        "automountServiceAccountToken": False,
+        "securityContext": {
+            "runAsNonRoot": True,
+            "runAsUser": USER,
+            "runAsGroup": USER,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "containers": [container],
+        "volumes": [],
+    }
+    if cluster.service_account:
+        pod["serviceAccountName"] = cluster.service_account
+    mount(pod, "tmp", "/tmp", {"emptyDir": {}})
+    for index, volume in enumerate(cluster.volumes):
+        claim, path, *read_only = volume.split(":")
+        source = {"persistentVolumeClaim": {"claimName": claim, "readOnly": bool(read_only)}}
+        mount(pod, f"volume-{index}", path, source)
+    return pod
+
+
+def mount_paths(cluster: Cluster) -> list[str]:
+    return [volume.split(":")[1] for volume in cluster.volumes]
+
+
+def mount(pod: Manifest, name: str, path: str, source: Manifest) -> None:
+    pod["volumes"].append({"name": name, **source})
+    pod["containers"][0]["volumeMounts"].append({"name": name, "mountPath": path})
+
+
+def metadata(cluster: Cluster, name: str) -> Manifest:
+    place = {"namespace": cluster.namespace} if cluster.namespace else {}
+    return {"name": name, **place, "labels": {"app.kubernetes.io/name": "hyperswath"}}
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        # Kubernetes' parser reads y, n and 1e3 as booleans and numbers, which PyYAML would leave unquoted.
+        ambiguous = data.lower() in ("y", "n") or re.fullmatch(r"[-+]?[\d.][\da-fA-Fox_.+-]*", data)
+        return self.represent_scalar("tag:yaml.org,2002:str", data, "'" if ambiguous else None)
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
+def to_yaml(*manifests: Manifest) -> str:
+    return yaml.dump_all(manifests, Dumper=_Dumper, sort_keys=False, width=1000)

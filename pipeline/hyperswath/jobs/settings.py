@@ -1,0 +1,116 @@
+"""What a run asks of a cluster: the flags of `submit`, and the `[cluster]` table of a project file."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from hyperswath.errors import InputError
+from hyperswath.jobs.secrets import refuse_secret
+from hyperswath.store.locations import locate
+
+LEAST_MEMORY = 512 << 20
+
+
+def mebibytes(memory: str) -> int:
+    """A size such as "8GiB" or "500MB", rounded up."""
+    from dask.utils import parse_bytes
+
+    return -(-parse_bytes(memory) >> 20)
+
+
+def _shaped(pattern: str, remedy: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"pass {remedy}")
+        return text
+
+    return AfterValidator(check)
+
+
+def _enough(memory: str) -> str:
+    if mebibytes(memory) << 20 < LEAST_MEMORY:
+        raise ValueError("pass 512MiB or more")
+    return memory
+
+
+Count = Annotated[int, Field(ge=1, le=10_000)]
+Memory = Annotated[
+    str, _shaped(r"(?i)\d+(\.\d+)? ?[MGT]i?B", "a size with its unit, like 8GiB"), AfterValidator(_enough)
+]
+# SLURM reads 4:00 as four minutes, so only the forms that nobody misreads are taken.
+Duration = Annotated[str, _shaped(r"(\d+-)?\d+:[0-5]\d:[0-5]\d", "H:MM:SS or D-HH:MM:SS, like 4:00:00")]
+Word = Annotated[str, _shaped(r"[\w.,:/@+-]+", "a name without spaces or quotes")]
+Option = Annotated[str, _shaped(r"--[a-z-]+(=[^\n\r]*)?", "one long option of sbatch, like --qos=long")]
+Volume = Annotated[str, _shaped(r"[a-z0-9.-]+:/[^:]+(:ro)?", "CLAIM:/PATH or CLAIM:/PATH:ro")]
+Line = Annotated[str, AfterValidator(refuse_secret)]
+
+
+class Cluster(BaseModel):
+    """Each field is a key of `[cluster]` and a flag of `submit`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, hide_input_in_errors=True)
+
+    workers: Count = 2
+    cores: Count = 4
+    memory: Memory = "8GiB"
+    gpus: Annotated[int, Field(ge=0, le=1)] = 0
+    driver_cores: Count = 2
+    driver_memory: Memory | None = None
+
+    # SLURM
+    walltime: Duration | None = None
+    driver_walltime: Duration | None = None
+    queue: Word | None = None
+    driver_queue: Word | None = None
+    account: Word | None = None
+    setup: list[Line] = []
+    sbatch: list[Option] = []
+    interface: Word | None = None
+    python: str | None = None
+
+    # Kubernetes
+    image: Word | None = None
+    namespace: Word | None = None
+    volumes: list[Volume] = []
+    secrets: list[Word] = []
+    service_account: Word | None = None
+
+    def for_driver(self) -> "Cluster":
+        """These settings, with the driver's needs in place of a worker's."""
+        return self.model_copy(
+            update={
+                "cores": self.driver_cores,
+                "memory": self.driver_memory or self.memory,
+                "gpus": 0,
+                "walltime": self.driver_walltime or self.walltime,
+                "queue": self.driver_queue or self.queue,
+            }
+        )
+
+
+def read_cluster(project: str | None, flags: Mapping[str, Any]) -> Cluster:
+    """A project file's `[cluster]` table, overridden by the flags that were given."""
+    table = {} if project is None else _cluster_table(project)
+    try:
+        return Cluster(**{**table, **flags})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = str(problem["loc"][0])
+        where = f"--{key.replace('_', '-')}" if key in flags else f"cluster.{key} in {project}"
+        if problem["type"] == "extra_forbidden":
+            raise InputError(f"{where} is not a setting. Use {', '.join(Cluster.model_fields)}.") from None
+        value = "refused" if key == "setup" else repr(problem["input"])  # a line may hold a secret
+        raise InputError(f"{where} is {value}: {problem['msg'].removeprefix('Value error, ')}.") from None
+
+
+def _cluster_table(project: str) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(locate(project).read_text("utf-8-sig")).get("cluster", {})
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the project file {project}: {error}") from None
+    if not isinstance(table, dict):
+        raise InputError(f"cluster in {project} is not a table. Put its settings under a line [cluster].")
+    return table
