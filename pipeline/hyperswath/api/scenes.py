@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from math import prod
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from hyperswath.errors import InputError
 from hyperswath.scene import ReadOptions, Scene, SceneSource, load_scene
+from hyperswath.store.locations import locate
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -49,7 +49,7 @@ def convert(scene: SceneSource, output: Output, **options: Unpack[SceneOptions])
     from hyperswath.api.produce import Work, produce
     from hyperswath.scene.conversion import write_scene
 
-    if Path(output).suffix.lower() != ".zarr":
+    if locate(output).suffix.lower() != ".zarr":
         raise InputError(f"convert writes Zarr, and {output} does not end in .zarr. Change its suffix.")
     reading, compute = split_options(options)
 

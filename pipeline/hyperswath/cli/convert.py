@@ -1,6 +1,5 @@
 """`hyperswath convert`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -19,7 +18,7 @@ from hyperswath.cli.options import (
 @output_option("The store to write, ending in .zarr.")
 @read_options
 @compute_options
-def command(scenes: tuple[str, ...], output: Path, **options: Any) -> None:
+def command(scenes: tuple[str, ...], output: str, **options: Any) -> None:
     """Store a scene as Zarr, with its band names, wavelengths and georeference."""
     from hyperswath.api.scenes import convert
 

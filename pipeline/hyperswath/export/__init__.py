@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from hyperswath.errors import InputError
+from hyperswath.store.locations import Location, absolute, locate
 from hyperswath.store.publish import replacing
 
 if TYPE_CHECKING:
@@ -17,18 +19,17 @@ _FORMATS = {".zarr": "zarr_store", ".tif": "cog", ".tiff": "cog", ".gpkg": "geop
 """Each module has `write` and `read`, and is imported only when needed."""
 
 
-def check_suffix(path: Path) -> None:
+def check_suffix(path: Location) -> None:
     """Refuse an output whose suffix names no format."""
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"Cannot tell the format of {path}. End its name in .zarr, .tif, .gpkg or .png.")
 
 
 def write(result: xr.Dataset | xr.DataArray, path: Path, threads: int | None = None) -> None:
-    """Write a result, and any sidecar, in place. The caller makes that atomic."""
+    """Write a result, and any sidecar, in place on a local disk. The caller makes that atomic."""
     from hyperswath.export.maps import as_dataset
 
-    check_suffix(path)
-    import_module(f"{__name__}.{_FORMATS[path.suffix.lower()]}").write(as_dataset(result), path, threads)
+    _format(path).write(as_dataset(result), path, threads)
 
 
 def save(result: xr.Dataset | xr.DataArray, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -36,36 +37,43 @@ def save(result: xr.Dataset | xr.DataArray, path: str | os.PathLike[str], *, ove
 
     The file appears only once it is whole, and replaces an existing one only with `overwrite`.
     """
-    check_suffix(Path(path))
+    output = locate(path)
+    check_suffix(output)
     origin = getattr(result, "encoding", {}).get("source")
-    with replacing(Path(path), overwrite, inputs=[Path(origin)] if origin else []) as draft:
+    with replacing(output, overwrite, inputs=[origin] if origin else []) as draft:
         write(result, draft)
 
 
-def open_written(path: Path) -> xr.Dataset:
+def open_written(path: Location) -> xr.Dataset:
     """Open what `write` wrote. A quicklook gives back only the attributes."""
-    return import_module(f"{__name__}.{_FORMATS[path.suffix.lower()]}").read(path.resolve())
+    result = _format(path).read(absolute(path))
+    result.encoding["source"] = str(absolute(path))
+    return result
 
 
 def open_result(path: str | os.PathLike[str]) -> xr.Dataset:
     """Open a saved result lazily, with its attributes. Any other raster of classes opens as `label`."""
     from hyperswath.export.foreign import read_classes
     from hyperswath.export.maps import ForeignFile
+    from hyperswath.scene.formats import check_exists
     from hyperswath.scene.layers import reading
 
-    path = Path(path).expanduser()
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Check the path.")
-    if path.suffix.lower() in _FORMATS:
-        with reading(str(path)):
-            try:
-                result = open_written(path)
-            except ForeignFile:
-                return read_classes(path)
-        if not result.data_vars:
-            raise InputError(
-                f"{path} is a picture of a result. Save the result as .zarr, .tif or .gpkg to use it."
-            )
-        result.encoding["source"] = str(path.resolve())
-        return result
-    return read_classes(path)
+    location = locate(path)
+    with reading(str(location)):
+        check_exists(location)
+        if location.suffix.lower() not in _FORMATS:
+            return read_classes(location)
+        try:
+            result = open_written(location)
+        except ForeignFile:
+            return read_classes(location)
+    if not result.data_vars:
+        raise InputError(
+            f"{path} is a picture of a result. Save the result as .zarr, .tif or .gpkg to use it."
+        )
+    return result
+
+
+def _format(path: Location) -> ModuleType:
+    check_suffix(path)
+    return import_module(f"{__name__}.{_FORMATS[path.suffix.lower()]}")

@@ -19,11 +19,12 @@ from rasterio.crs import CRS
 from hyperswath.export.disk import disk_errors
 from hyperswath.export.maps import DESCRIPTION_KEY, Map, parse_description, rebuilt
 from hyperswath.scene import Grid
-from hyperswath.scene.formats.gdal import RasterReader, grid_of_raster, open_raster
+from hyperswath.scene.formats.rasters import RasterReader, grid_of_raster, open_raster
 from hyperswath.scene.layers import reading
 from hyperswath.scene.lazy import lazy_array
 from hyperswath.scene.legend import LEGEND_KEYS
 from hyperswath.scene.palette import to_rgb
+from hyperswath.store.locations import Location
 from hyperswath.store.tiling import Window
 
 _BLOCK = 512
@@ -61,11 +62,11 @@ def write(result: xr.Dataset, path: Path, threads: int | None) -> None:
         _write_class_names(source, Path(f"{path}.aux.xml"))
 
 
-def read(path: Path) -> xr.Dataset:
+def read(path: Location) -> xr.Dataset:
     """Open a COG that `write` made. Its grid is the file's, so a copy that a GIS has cropped opens too."""
     with open_raster(path) as raster:
         attrs, layer = parse_description(path, raster.tags())
-        grid, reader, count = grid_of_raster(raster), RasterReader(str(path), raster, 0), raster.count
+        grid, reader, count = grid_of_raster(raster), RasterReader(path, raster), raster.count
     levels = layer["levels"] = layer["levels"][:count]
     values = lazy_array(
         partial(_read_bands, reader, range(len(levels))), (len(levels), *grid.shape), reader.dtype

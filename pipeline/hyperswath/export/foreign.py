@@ -1,7 +1,6 @@
 """Opening a class raster that another program made."""
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,13 @@ from hyperswath.export.maps import rebuilt
 from hyperswath.scene import Scene, load_scene
 from hyperswath.scene.lazy import lazy_array
 from hyperswath.scene.palette import class_colors
+from hyperswath.store.locations import Location
 from hyperswath.store.tiling import Window
 
 _UNUSED_CODE = -(2**31)
 
 
-def read_classes(path: Path) -> xr.Dataset:
+def read_classes(path: Location) -> xr.Dataset:
     """Open a raster of one band as `label`. Code 0 is no data, unless the file declares something else."""
     scene = load_scene(path)
     if len(scene.bands) != 1:

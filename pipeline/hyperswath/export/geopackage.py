@@ -23,8 +23,10 @@ from hyperswath.export.disk import disk_errors
 from hyperswath.export.maps import DESCRIPTION_KEY, Map, parse_description, rebuilt
 from hyperswath.export.outlines import Outlines, trace
 from hyperswath.scene import ControlPoint, Grid
+from hyperswath.scene.formats.download import LocalCopy
 from hyperswath.scene.formats.labelled import computed
 from hyperswath.scene.lazy import lazy_array
+from hyperswath.store.locations import Location
 from hyperswath.store.tiling import Window
 
 _MOST_BAND_FIELDS = 1990
@@ -71,9 +73,10 @@ def write(result: xr.Dataset, path: Path, threads: int | None) -> None:
                 )
 
 
-def read(path: Path) -> xr.Dataset:
+def read(path: Location) -> xr.Dataset:
     """Open the polygons that `write` made as the raster that they came from. The table is not read."""
-    metadata = pyogrio.read_info(path, layer=0)["dataset_metadata"]
+    copy = LocalCopy(path)
+    metadata = pyogrio.read_info(copy.path, layer=0)["dataset_metadata"]
     if DESCRIPTION_KEY not in (metadata or {}):
         raise InputError(
             f"{path} holds features that are not a hyperswath result. Rasterize them to use as a map."
@@ -88,7 +91,7 @@ def read(path: Path) -> xr.Dataset:
         tuple(ControlPoint(*point) for point in stored["gcps"]),
     )
     values = lazy_array(
-        partial(_burn, path, layer, grid), (len(layer["levels"]), *grid.shape), layer["dtype"]
+        partial(_burn, copy, layer, grid), (len(layer["levels"]), *grid.shape), layer["dtype"]
     )
     return rebuilt(attrs, layer, grid, values)
 
@@ -189,19 +192,19 @@ def _band_labels(result: xr.Dataset) -> list[str]:
     return labels if distinct else [str(number + 1) for number in range(len(labels))]
 
 
-def _burn(path: Path, layer: dict[str, Any], grid: Grid, window: Window) -> np.ndarray:
+def _burn(copy: LocalCopy, layer: dict[str, Any], grid: Grid, window: Window) -> np.ndarray:
+    path = copy.path
     if _spans_plane(grid):
         raise InputError(
             f"{path} was placed by control points, so its pixels cannot be recovered. Use .zarr or .tif."
         )
     transform = (grid.transform or Affine.identity()) @ Affine.translation(window.left, window.top)
-    rows, columns = window.shape
-    xs, ys = transform @ (np.array([0, columns, 0, columns]), np.array([0, 0, rows, rows]))
-    values = np.full((len(layer["levels"]), rows, columns), layer["attrs"]["nodata"], layer["dtype"])
+    values = np.full((len(layer["levels"]), *window.shape), layer["attrs"]["nodata"], layer["dtype"])
     for plane, level in zip(values, layer["levels"], strict=True):
         name = _layer_name(layer["name"], level, len(values))
-        bounds = xs.min(), ys.min(), xs.max(), ys.max()
-        _, _, geometries, (codes,) = pyogrio.raw.read(path, layer=name, columns=[layer["name"]], bbox=bounds)
+        _, _, geometries, (codes,) = pyogrio.raw.read(
+            path, layer=name, columns=[layer["name"]], bbox=grid.bounds(window)
+        )
         if len(codes):
             polygons = zip(shapely.from_wkb(geometries), range(1, len(codes) + 1), strict=True)
             owners = rasterize(polygons, window.shape, transform=transform, dtype="int32")

@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
 from hyperswath.export.maps import DESCRIPTION_KEY, Map, parse_description
 from hyperswath.export.picture import pictures
+from hyperswath.store.locations import Location
 
 _MARGIN, _LINE, _SWATCH = 16, 24, 16
 _LEGEND_ROWS, _LEGEND_COLUMNS = 32, 4
@@ -48,9 +49,9 @@ def write(result: xr.Dataset, path: Path, threads: int | None) -> None:
     canvas.save(path, "PNG", pnginfo=text, compress_level=3)
 
 
-def read(path: Path) -> xr.Dataset:
+def read(path: Location) -> xr.Dataset:
     """Return the attributes of the result that was drawn."""
-    with Image.open(path) as image:
+    with path.open("rb") as file, Image.open(file) as image:
         return xr.Dataset(attrs=parse_description(path, image.info)[0])  # type: ignore[arg-type]
 
 

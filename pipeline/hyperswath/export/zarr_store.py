@@ -4,10 +4,10 @@ import warnings
 from pathlib import Path
 
 import xarray as xr
-import zarr
 
 from hyperswath.export.maps import ForeignFile
-from hyperswath.scene.formats.zarr_store import check_store
+from hyperswath.scene.formats.zarr_store import open_root
+from hyperswath.store.locations import Location
 from hyperswath.store.result import FORMAT_ATTRIBUTE, FORMAT_VERSION, open_store
 
 _CHUNK = 1024
@@ -33,10 +33,8 @@ def write(result: xr.Dataset, path: Path, threads: int | None) -> None:
         )
 
 
-def read(path: Path) -> xr.Dataset:
+def read(path: Location) -> xr.Dataset:
     """Open a result lazily."""
-    check_store(path)
-    node = zarr.open(path, mode="r")
-    if FORMAT_ATTRIBUTE not in node.attrs:
+    if FORMAT_ATTRIBUTE not in open_root(path).attrs:
         raise ForeignFile
     return open_store(path)

@@ -17,6 +17,8 @@ from hyperswath.store.tiling import Window
 
 CACHE_BYTES = 128 << 20
 """For all scenes in the process together."""
+SMALL_BYTES = 32 << 20
+"""An array up to this size is kept whole, whatever its blocks."""
 _SMALLEST_BLOCK_BYTES = 1 << 20
 """Smaller blocks cost less to decode again, many to a call, than to fetch one by one."""
 
@@ -36,7 +38,7 @@ class CachingReader(Reader):
 
     def read(self, indices: Sequence[int], window: Window) -> np.ndarray:
         pixel_bytes = len(indices) * self.dtype.itemsize
-        small = prod(self._whole.shape) * pixel_bytes <= CACHE_BYTES // 8
+        small = prod(self._whole.shape) * pixel_bytes <= SMALL_BYTES
         rows, columns = self._whole.shape if small else self.block
         worthwhile = small or _SMALLEST_BLOCK_BYTES <= rows * columns * pixel_bytes <= CACHE_BYTES // 4
         if not (self.compressed and worthwhile):

@@ -61,9 +61,7 @@ def _place(grid: Grid) -> dict[str, Any]:
         code = ":".join(crs.to_authority(min_confidence=100) or ())
         facts |= {"crs": code or grid.crs, "crs_name": f"{crs.name} ({code})" if code else crs.name}
     if (transform := grid.transform) is not None:
-        rows, columns = grid.shape
-        xs, ys = transform @ (np.array([0, columns, 0, columns]), np.array([0, 0, rows, rows]))
         facts["transform"] = list(transform[:6])
         facts["pixel_size"] = np.hypot((transform.a, transform.b), (transform.d, transform.e)).tolist()
-        facts["bounds"] = [float(edge) for edge in (xs.min(), ys.min(), xs.max(), ys.max())]
+        facts["bounds"] = list(grid.bounds(grid.window))
     return facts | {"control_points": len(grid.gcps)}

@@ -99,7 +99,7 @@ def coords_of(grid: Grid) -> dict[str, xr.Variable]:
             attrs |= {"standard_name": f"projection_{axis}_coordinate"}
         if centres is not None:
             coords[axis] = xr.Variable(axis, centres, attrs)
-    mapping = {}
+    mapping: dict[str, str] = {}
     if grid.crs:
         mapping |= {"crs_wkt": grid.crs, "spatial_ref": grid.crs}
     if grid.transform is not None:

@@ -84,6 +84,15 @@ class Grid:
             return None
         return pixel_areas(self.crs, self.transform, window)
 
+    def bounds(self, window: Window) -> tuple[float, float, float, float]:
+        """Return (least x, least y, greatest x, greatest y) of a window; in pixels without a transform."""
+        transform = self.transform or Affine.identity()
+        corners = [
+            transform @ (x, y) for x in (window.left, window.right) for y in (window.top, window.bottom)
+        ]
+        xs, ys = zip(*corners, strict=True)
+        return min(xs), min(ys), max(xs), max(ys)
+
     def centres(self) -> tuple[np.ndarray | None, np.ndarray | None]:
         """Return y for each row and x for each column; None for a rotated grid or one with no position."""
         y, x = self.coordinates

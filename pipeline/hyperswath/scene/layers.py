@@ -7,17 +7,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from hyperswath.errors import InputError
 from hyperswath.scene.grid import Grid
 from hyperswath.scene.legend import NO_LEGEND, Legend
+from hyperswath.store.locations import Location, is_remote
 from hyperswath.store.tiling import Window
 
 MAX_STORED_BANDS = 65_535
 """Bands that a file may declare; checked before anything is allocated for them."""
+_ALWAYS_FITS_BYTES = 64 << 20
 _SENTINEL = np.float32(1e30)
 """Magnitudes from here up are no measurement, but some program's mark for a missing one."""
 
@@ -39,7 +41,7 @@ class Reader(ABC):
     """Windows of stored values from one array. Picklable, and safe to call from several threads."""
 
     name: str
-    paths: tuple[Path, ...] = ()
+    paths: tuple[Location, ...] = ()
     key: str = ""
     """Which array of those in `paths` this is."""
     dtype: np.dtype
@@ -56,7 +58,7 @@ class Reader(ABC):
 
     def stamp(self) -> object:
         """Return a value whose repr changes when the stored data do."""
-        return file_stamp(*self.paths), self.key
+        return [file_stamp(path) for path in self.paths], self.key
 
 
 @dataclass(frozen=True)
@@ -156,6 +158,18 @@ def check_layout(name: str, bands: int, dtype: np.dtype) -> None:
         raise InputError(f"{name} declares {bands:,} bands; 1 to {MAX_STORED_BANDS:,} can be read.")
 
 
+def check_fits(name: str, size: int, remedy: str) -> None:
+    """Refuse to decode `size` bytes at once, if they would crowd out everything else."""
+    if size > _ALWAYS_FITS_BYTES:
+        from hyperswath.runtime.memory import usable_memory
+
+        if size > (budget := usable_memory() // 4):
+            raise InputError(
+                f"{name} can only be read {size / 1e9:.1f} GB at a time, and {budget / 1e9:.1f} GB of memory "
+                f"can be spared. {remedy}"
+            )
+
+
 def as_index(indices: Sequence[int]) -> slice | list[int]:
     """Turn consecutive indices into a slice, which reads faster and copies nothing."""
     first, count = indices[0], len(indices)
@@ -164,11 +178,12 @@ def as_index(indices: Sequence[int]) -> slice | list[int]:
     )
 
 
-def file_stamp(*paths: str | Path) -> list[tuple[str, int, int]]:
-    """Return name, size and time of change for each file, and for every file under each folder."""
-    files = [
-        file for path in map(Path, paths) for file in (sorted(path.rglob("*")) if path.is_dir() else [path])
-    ]
+def file_stamp(location: Location) -> list[tuple[Any, ...]]:
+    """Return name, size and time of change or checksum for a file, or for every file under a folder."""
+    if is_remote(location):
+        found = location.fs.find(location.path, detail=True)
+        return [(name, facts["size"], facts.get("ETag")) for name, facts in sorted(found.items())]
+    files = sorted(location.rglob("*")) if location.is_dir() else [location]
     return [(str(file), (stat := file.stat()).st_size, stat.st_mtime_ns) for file in files if file.is_file()]
 
 

@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
 
 from hyperswath.scene.palette import to_hex
+from hyperswath.store.locations import Location
 
 LEGEND_KEYS = ("class_codes", "class_names", "class_colors")
 
@@ -45,13 +45,17 @@ def legend_of_attrs(attrs: Mapping[Any, Any]) -> Legend:
     )
 
 
-def legend_of_raster(raster: Any) -> Legend:
+def legend_of_raster(raster: Any, path: Location) -> Legend:
     """Read the first band's legend from our tags, an ENVI header, or GDAL's sidecar and colour table."""
+    if raster.count > 2:
+        return NO_LEGEND
     if "class_codes" in (tags := raster.tags(1)):
         return legend_of_attrs(tags)
     names = [name.strip() for name in raster.tags(ns="ENVI").get("class_names", "").strip("{} ").split(",")]
-    if (sidecar := Path(f"{raster.name}.aux.xml")).exists():
-        categories = ElementTree.parse(sidecar).findall("PAMRasterBand[@band='1']/CategoryNames/Category")
+    if (sidecar := path.with_name(f"{path.name}.aux.xml")).exists():
+        categories = ElementTree.fromstring(sidecar.read_bytes()).findall(
+            "PAMRasterBand[@band='1']/CategoryNames/Category"
+        )
         names = [category.text or "" for category in categories] or names
     try:
         colors = {code: to_hex(rgba) for code, rgba in raster.colormap(1).items()}

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, TypeAlias, TypedDict
 from hyperswath.errors import InputError
 from hyperswath.scene.fill import find_fill
 from hyperswath.scene.formats import open_source
-from hyperswath.scene.layers import Layer, Source, auxiliary
+from hyperswath.scene.layers import Layer, Source, auxiliary, check_fits
 from hyperswath.scene.scene import Scene
 from hyperswath.scene.selection import BandChoice, select_bands
 
@@ -59,6 +59,7 @@ def load_scene(
     _check_size(whole, len(layers))
     if nodata is not None:
         layers = _with_nodata(layers, nodata)
+    layers = _distinct(layers)
     scene = Scene(
         whole.name,
         whole.grid,
@@ -109,12 +110,26 @@ def _stacked(sources: list[Source]) -> Source:
     )
 
 
+def _distinct(layers: list[Layer]) -> list[Layer]:
+    """Number the bands that share a name."""
+    counts = Counter(layer.band.name for layer in layers)
+    return [
+        replace(layer, band=replace(layer.band, name=f"{layer.band.name}_{number}"))
+        if counts[layer.band.name] > 1
+        else layer
+        for number, layer in enumerate(layers, 1)
+    ]
+
+
 def _check_size(source: Source, bands: int) -> None:
     rows, columns = source.grid.shape
     if bands > MAX_BANDS:
         raise InputError(
             f"{source.name} has {bands:,} bands, and the limit is {MAX_BANDS:,}. Choose with --bands."
         )
+    for reader in {layer.reader for layer in source.layers if layer.reader.compressed}:
+        block_bytes = reader.block[0] * reader.block[1] * reader.dtype.itemsize
+        check_fits(reader.name, block_bytes, "Save it in smaller tiles or chunks.")
     if rows * columns == 0:
         raise InputError(f"{source.name} has no pixels: it is {rows} x {columns}.")
     if max(rows, columns) > MAX_SIDE or rows * columns > MAX_PIXELS:

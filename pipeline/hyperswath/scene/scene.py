@@ -6,7 +6,6 @@ import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ import numpy as np
 from hyperswath.scene.grid import Grid
 from hyperswath.scene.layers import Band, Encoding, Layer, Reader, blank, reading
 from hyperswath.scene.legend import NO_LEGEND, Legend
+from hyperswath.store.locations import Location
 from hyperswath.store.tiling import Window
 
 SETTLED_ATTRIBUTE = "missing_pixels"
@@ -49,15 +49,17 @@ class Scene:
         return dict(self.legend.names)
 
     @property
-    def paths(self) -> list[Path]:
+    def paths(self) -> list[Location]:
         """The files and stores that the scene is read from."""
-        return [path for reader in self.readers for path in reader.paths]
+        return list(dict.fromkeys(path for reader in self.indices for path in reader.paths))
 
     @cached_property
-    def readers(self) -> tuple[Reader, ...]:
-        """The arrays behind the bands and their masks."""
-        masks = [layer.mask for layer in self.layers if layer.mask]
-        return tuple(dict.fromkeys(layer.reader for layer in (*self.layers, *masks)))
+    def indices(self) -> dict[Reader, list[int]]:
+        """The arrays behind the bands and their masks, and what is used of each."""
+        used: dict[Reader, set[int]] = {}
+        for layer in (*self.layers, *(layer.mask for layer in self.layers if layer.mask)):
+            used.setdefault(layer.reader, set()).add(layer.index)
+        return {reader: sorted(indices) for reader, indices in used.items()}
 
     @property
     def block(self) -> tuple[int, int]:
@@ -67,16 +69,17 @@ class Scene:
     @property
     def portable(self) -> bool:
         """Whether other processes can read the scene, which is not so for an array in memory."""
-        return all(reader.portable for reader in self.readers)
+        return all(reader.portable for reader in self.indices)
 
     @cached_property
     def fingerprint(self) -> str:
         """A digest that changes with the inputs and the reading options."""
+        readers = list(self.indices)
         layers = [
-            (self.readers.index(layer.reader), layer.index, layer.band, layer.encoding, bool(layer.mask))
+            (readers.index(layer.reader), layer.index, layer.band, layer.encoding, bool(layer.mask))
             for layer in self.layers
         ]
-        stamps = [reader.stamp() for reader in self.readers]
+        stamps = [reader.stamp() for reader in self.indices]
         return hashlib.sha256(repr((stamps, layers, self.grid, self.fill)).encode()).hexdigest()
 
     def band_coords(self) -> dict[str, Any]:

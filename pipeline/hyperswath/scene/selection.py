@@ -65,5 +65,5 @@ def _positions(name: str, layers: Sequence[Layer], term: str) -> list[int]:
             raise InputError(
                 f"{name} has no band with a wavelength of {term}. Give --bands numbers or names."
             )
-        return [int(position) for position in inside if not layers[position].unused]
+        return [position for position in inside.tolist() if not layers[position].unused]
     raise InputError(f'{name} has no band "{term}"; it has {listing(names)}. Give --bands names or numbers.')

@@ -3,103 +3,123 @@
 from __future__ import annotations
 
 import shutil
-import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from math import prod
-from pathlib import Path
 
 import numpy as np
 
 from hyperswath.runtime.run import Run
-from hyperswath.scene.cache import CACHE_BYTES
+from hyperswath.scene.cache import CACHE_BYTES, SMALL_BYTES
 from hyperswath.scene.layers import Layer, Reader, as_index, reading
 from hyperswath.scene.scene import Scene
-from hyperswath.store.publish import sync
+from hyperswath.store.locations import Location, is_remote, make_folder, names_in, write_atomically
 from hyperswath.store.tiling import Window
 
-_PIECE_BYTES = 32 << 20
-_SMALL_BYTES = CACHE_BYTES // 4
-"""An array up to this size stays decoded in memory, whatever its blocks."""
+_PIECE_BYTES = 16 << 20
+_LARGEST_PIECE_BYTES = 128 << 20
+_WIDEST_PIECE = 4096
+_STRIP = 256
 _WORST_WASTE = 3
 """Copying is worth it when the tiles would decode each value more often than this."""
 
+Corner = tuple[int, ...]
+"""The first (band, row, column) of a piece."""
+
 
 class StagedReader(Reader):
-    """Reads an uncompressed copy of some bands of another reader, kept as one raw file a piece."""
+    """Reads an uncompressed copy of some bands of another reader.
 
-    def __init__(self, source: Reader, indices: list[int], shape: tuple[int, int], folder: Path) -> None:
-        self.name, self.dtype, self.paths = source.name, source.dtype, (folder,)
-        self.indices, self.extent = indices, (len(indices), *shape)
+    The copy is cut into pieces made of whole blocks of the source, one file each. A file holds upright strips
+    one after another, each as (row, band, column), so that a window is one range of bytes in each strip.
+    """
+
+    def __init__(self, source: Reader, indices: list[int], shape: tuple[int, int], folder: Location) -> None:
+        self.name, self.dtype, self.folder = source.name, source.dtype.newbyteorder("="), folder
+        self.indices, self.extent, self.block = indices, (len(indices), *shape), (1, _STRIP)
         rows, columns = source.block
-        columns = min(shape[1], columns * max(1, 4096 // columns))
-        row_bytes = len(indices) * columns * self.dtype.itemsize
-        rows = min(shape[0], rows * max(1, _PIECE_BYTES // (row_bytes * rows)))
-        self.block = rows, columns
-        self.piece = (
-            max(1, min(len(indices), 4 * _PIECE_BYTES // (rows * columns * self.dtype.itemsize))),
-            *self.block,
-        )
+        columns = min(shape[1], columns * max(1, _WIDEST_PIECE // columns))
+        block_row_bytes = rows * columns * self.dtype.itemsize
+        bands = int(np.clip(_LARGEST_PIECE_BYTES // block_row_bytes, 1, len(indices)))
+        self.piece = bands, rows * max(1, _PIECE_BYTES // (bands * block_row_bytes)), columns
 
-    def corners(self, low: Sequence[int], high: Sequence[int]) -> list[tuple[int, ...]]:
-        """Return the first (band, row, column) of each piece that meets a box."""
-        starts = (range(a - a % step, b, step) for a, b, step in zip(low, high, self.piece, strict=True))
+    def corners(self, window: Window) -> list[Corner]:
+        """Return the pieces that meet a window."""
+        ends = (0, len(self.indices)), (window.top, window.bottom), (window.left, window.right)
+        starts = (
+            range(low - low % step, high, step) for (low, high), step in zip(ends, self.piece, strict=True)
+        )
         return list(product(*starts))
 
-    def locate(self, corner: tuple[int, ...]) -> tuple[Path, Window]:
-        """Return a piece's file and the window that it holds."""
-        band, top, left = corner
-        window = Window(top, left, top + self.block[0], left + self.block[1])
-        return self.paths[0] / f"{band}-{top}-{left}", window.overlap(Window(0, 0, *self.extent[1:]))
+    def fill(self, source: Reader, corner: Corner) -> None:
+        """Copy one piece."""
+        bands, held, strips = self._layout(corner)
+        with reading(source.name):
+            stored = source.read(self.indices[bands], held).transpose(1, 0, 2)
+        flat, start = np.empty(stored.size, self.dtype), 0
+        for strip in strips:
+            part = stored[:, :, strip.within(held)[1]]
+            flat[start : (start := start + part.size)].reshape(part.shape)[...] = part
+        write_atomically(self.folder / _file_name(corner), flat.data)
 
     def read(self, indices: Sequence[int], window: Window) -> np.ndarray:
         stored = np.empty((len(self.indices), *window.shape), self.dtype)
-        for corner in self.corners((0, window.top, window.left), (len(stored), window.bottom, window.right)):
-            path, held = self.locate(corner)
-            shared, target = held.overlap(window), stored[corner[0] : corner[0] + self.piece[0]]
-            piece = np.memmap(path, self.dtype, "r", shape=(len(target), *held.shape))
-            target[:, *shared.within(window)] = piece[:, *shared.within(held)]
+        for corner in self.corners(window):
+            bands, held, strips = self._layout(corner)
+            count = len(self.indices[bands])
+            for strip in strips:
+                if 0 in (shared := strip.overlap(window)).shape:
+                    continue
+                rows, columns = shared.within(strip)
+                skipped = (strip.left - held.left) * held.shape[0] + rows.start * strip.shape[1]
+                part = self._range(corner, skipped * count, (shared.shape[0], count, strip.shape[1]))
+                stored[bands, *shared.within(window)] = part[:, :, columns].transpose(1, 0, 2)
         return stored[as_index(np.searchsorted(self.indices, indices).tolist())]
+
+    def _layout(self, corner: Corner) -> tuple[slice, Window, list[Window]]:
+        band, top, left = corner
+        end_band, bottom, right = (
+            min(at + step, end) for at, step, end in zip(corner, self.piece, self.extent, strict=True)
+        )
+        strips = [
+            Window(top, start, bottom, min(start + _STRIP, right)) for start in range(left, right, _STRIP)
+        ]
+        return slice(band, end_band), Window(top, left, bottom, right), strips
+
+    def _range(self, corner: Corner, skipped: int, shape: tuple[int, ...]) -> np.ndarray:
+        file, start = self.folder / _file_name(corner), skipped * self.dtype.itemsize
+        if is_remote(file):
+            data = file.fs.cat_file(file.path, start, start + prod(shape) * self.dtype.itemsize)
+            return np.frombuffer(data, self.dtype).reshape(shape)
+        return np.fromfile(file, self.dtype, prod(shape), offset=start).reshape(shape)
 
 
 def staged(run: Run, scene: Scene) -> Scene:
-    """Return the scene in a form that the run's workers can read a tile at a time.
+    """Return the scene in a form that the run's workers can read a tile at a time, with the same values.
 
-    An array is copied when a cluster cannot read it, or when it is compressed in blocks that suit tiles
-    badly, as a striped TIFF is, and the disk has room. The values do not change.
+    An array is copied when a cluster cannot read it; or when it is large, compressed in blocks that suit
+    tiles badly, as a striped TIFF is, and the disk has room.
     """
-    layers = [*scene.layers, *(layer.mask for layer in scene.layers if layer.mask)]
-    used = {
-        reader: sorted({layer.index for layer in layers if layer.reader is reader})
-        for reader in scene.readers
+    used = scene.indices
+    size = prod(scene.grid.shape) * sum(len(used[reader]) * reader.dtype.itemsize for reader in used)
+    worthwhile = size > SMALL_BYTES and _has_room(run.scratch.folder, size)
+    copies = {
+        reader: StagedReader(reader, indices, scene.grid.shape, run.scratch.folder / f"staged-{number}")
+        for number, (reader, indices) in enumerate(used.items())
+        if (run.runner.remote and not reader.portable)
+        or (worthwhile and _waste(reader, len(indices), run.tiling.chunk) > _WORST_WASTE)
     }
-    size = prod(scene.grid.shape) * sum(
-        len(indices) * reader.dtype.itemsize for reader, indices in used.items()
-    )
-    # The first attempt decides, as its copies use up some of the room.
-    roomy = (run.scratch.folder / "staged-0").exists() or size < shutil.disk_usage(
-        run.scratch.folder
-    ).free // 2
-    copies: dict[Reader, StagedReader] = {}
-    for reader, indices in used.items():
-        unreachable = run.runner.remote and not reader.portable
-        if unreachable or (
-            size > _SMALL_BYTES and roomy and _wasteful(reader, len(indices), run.tiling.chunk)
-        ):
-            folder = run.scratch.folder / f"staged-{len(copies)}"
-            folder.mkdir(exist_ok=True)
-            copies[reader] = StagedReader(reader, indices, scene.grid.shape, folder)
     if not copies:
         return scene
 
-    pairs = list(copies.items())
-    pieces = [
-        (number, corner)
-        for number, (_, copy) in enumerate(pairs)
-        for corner in copy.corners((0, 0, 0), copy.extent)
-        if not copy.locate(corner)[0].exists()
-    ]
+    pairs, pieces = list(copies.items()), []
+    for number, copy in enumerate(copies.values()):
+        make_folder(copy.folder)
+        done = set(names_in(copy.folder))
+        pieces += [
+            (number, corner) for corner in copy.corners(scene.grid.window) if _file_name(corner) not in done
+        ]
     if run.runner.remote and not scene.portable:
         for piece in pieces:
             _copy_piece(pairs, piece)
@@ -107,32 +127,32 @@ def staged(run: Run, scene: Scene) -> Scene:
         run.map("unpack", _copy_piece, pairs, pieces)
 
     def moved(layer: Layer) -> Layer:
-        return replace(
-            layer, reader=copies.get(layer.reader, layer.reader), mask=layer.mask and moved(layer.mask)
-        )
+        mask = layer.mask and moved(layer.mask)
+        return replace(layer, reader=copies.get(layer.reader, layer.reader), mask=mask)
 
     return replace(scene, layers=tuple(map(moved, scene.layers)))
 
 
-def _wasteful(reader: Reader, bands: int, tile: tuple[int, int]) -> bool:
-    """Count the blocks that a tile touches. Where a row of three stays in the cache, halos cost little."""
+def _file_name(corner: Corner) -> str:
+    return "-".join(map(str, corner))
+
+
+def _has_room(folder: Location, size: int) -> bool:
+    """A resumed run keeps to its first decision, as the copy has used up some of the room."""
+    begun = any(name.startswith("staged-") for name in names_in(folder))
+    return begun or is_remote(folder) or size < shutil.disk_usage(folder).free // 2
+
+
+def _waste(reader: Reader, bands: int, tile: tuple[int, int]) -> float:
+    """Estimate how often tiles decode each value. A halo adds a ring of blocks, unless they stay cached."""
     if not reader.compressed:
-        return False
-    waste = prod(-(-side // block) * block / side for side, block in zip(tile, reader.block, strict=True))
-    if prod(reader.block) * bands * reader.dtype.itemsize > CACHE_BYTES // 8:
-        waste = prod(
-            (-(-side // block) + 2) * block / side for side, block in zip(tile, reader.block, strict=True)
-        )
-    return waste > _WORST_WASTE
+        return 1
+    ring = 0 if prod(reader.block) * bands * reader.dtype.itemsize <= CACHE_BYTES // 8 else 2
+    return prod(
+        (-(-side // block) + ring) * block / side for side, block in zip(tile, reader.block, strict=True)
+    )
 
 
-def _copy_piece(pairs: list[tuple[Reader, StagedReader]], piece: tuple[int, tuple[int, ...]]) -> None:
-    (source, copy), corner = pairs[piece[0]], piece[1]
-    path, window = copy.locate(corner)
-    with reading(source.name):
-        stored = source.read(copy.indices[corner[0] : corner[0] + copy.piece[0]], window)
-    draft = path.with_name(f".{uuid.uuid4().hex}")
-    with draft.open("wb") as file:
-        file.write(np.ascontiguousarray(stored, copy.dtype).data)
-    sync(draft)
-    draft.replace(path)
+def _copy_piece(pairs: list[tuple[Reader, StagedReader]], piece: tuple[int, Corner]) -> None:
+    source, copy = pairs[piece[0]]
+    copy.fill(source, piece[1])

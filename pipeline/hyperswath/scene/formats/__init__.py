@@ -1,34 +1,56 @@
 """One module a format. Each is imported only when a file needs it, as its library is slow to load."""
 
 import os
+from functools import partial
 from importlib import import_module
-from pathlib import Path
 
 from hyperswath.errors import InputError
+from hyperswath.scene.formats.download import open_copy
 from hyperswath.scene.layers import Source, reading
+from hyperswath.store.locations import Location, is_remote, locate
 
 _SIGNATURES = {b"\x93NUMPY": "npy", b"MATLAB": "matlab", b"CDF": "netcdf", b"\x89HDF": "netcdf"}
+_TIFF_SIGNATURES = (b"II", b"MM")
 
 
 def open_source(source: object, variable: str | None = None) -> Source:
-    """Open one path or xarray object. A file's format is told from its first bytes, not its name."""
-    if not isinstance(source, str | os.PathLike):
+    """Open one path, URL or xarray object. A file's format is told from its first bytes, not its name."""
+    if not isinstance(source, str | os.PathLike) and not hasattr(source, "storage_options"):
         from hyperswath.scene.formats.labelled import open_object
 
         return open_object(source, variable)
-    path = Path(source).expanduser()
+    path = locate(source)
     with reading(str(path)):
-        if not path.exists():
-            raise InputError(f"{source} does not exist. Check the path.")
-        return import_module(f"{__name__}.{_format(path)}").open_file(path, variable)
+        check_exists(path)
+        start = None if path.is_dir() else _first_bytes(path)
+        kind = _format(path, start)
+        open_file = partial(import_module(f"{__name__}.{kind}").open_file, variable=variable)
+        if (
+            not is_remote(path)
+            or start is None
+            or (path.protocol == "s3" and start.startswith(_TIFF_SIGNATURES))
+        ):
+            return open_file(path)
+        return open_copy(path, kind == "gdal" and path.protocol == "s3", open_file)
 
 
-def _format(path: Path) -> str:
-    if path.is_dir():
-        return "zarr_store"
-    with path.open("rb") as file:
-        start = file.read(8)
-    if not start:
+def check_exists(path: Location) -> None:
+    """Refuse a path at which there is nothing."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+
+
+def _first_bytes(path: Location) -> bytes:
+    if path.stat().st_size == 0:
         raise InputError(f"{path} is empty. Copy or download it again.")
+    if is_remote(path):
+        return path.fs.cat_file(path.path, 0, 8)
+    with path.open("rb") as file:
+        return file.read(8)
+
+
+def _format(path: Location, start: bytes | None) -> str:
+    if start is None:
+        return "zarr_store"
     fallback = "matlab" if path.suffix.lower() == ".mat" else "gdal"
     return next((name for signature, name in _SIGNATURES.items() if start.startswith(signature)), fallback)

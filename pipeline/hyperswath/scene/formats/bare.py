@@ -1,7 +1,6 @@
 """Arrays that come with no names for their axes, as in NumPy and MATLAB files."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from hyperswath.errors import InputError
 from hyperswath.scene.cache import CachingReader
 from hyperswath.scene.grid import Grid
 from hyperswath.scene.layers import Band, Layer, Source, as_index, check_layout
+from hyperswath.store.locations import Location, absolute
 from hyperswath.store.tiling import Window
 
 _FEW_BANDS = 16
@@ -21,7 +21,7 @@ class ArrayReader(CachingReader):
     """Reads anything that slices like a NumPy array. `axes` spells its axis order with b, y and x."""
 
     def __init__(
-        self, name: str, paths: Sequence[Path], open_array: Callable[[], Any], axes: str, key: str = ""
+        self, name: str, paths: Sequence[Location], open_array: Callable[[], Any], axes: str, key: str = ""
     ) -> None:
         self.name, self.paths, self.open_array, self.axes = name, tuple(paths), open_array, axes
         array = open_array()
@@ -52,7 +52,7 @@ def split_axes(variable: str | None) -> tuple[str | None, str | None]:
 
 def bare_source(
     name: str,
-    path: Path,
+    path: Location,
     open_array: Callable[[], Any],
     axes: str | None,
     *,
@@ -69,7 +69,7 @@ def bare_source(
     axes = axes[order]
     sizes = dict(zip(axes, array.shape, strict=True))
     check_layout(name, sizes.get("b", 1), array.dtype)
-    reader = ArrayReader(name, [path.resolve()], open_array, axes, key)
+    reader = ArrayReader(name, [absolute(path)], open_array, axes, key)
     layers = tuple(Layer(Band(f"band_{index + 1}"), reader, index) for index in range(sizes.get("b", 1)))
     return Source(name, Grid((sizes["y"], sizes["x"])), layers, notes=notes)
 

@@ -60,13 +60,10 @@ def bands_of(
     """Name a variable's bands, each with a reason if it is not to be used by default."""
     varying = {name: size for name, size in extra.items() if size > 1 or (alone and name == "band")}
     if not varying:
-        wavelength = _numbers(variable.attrs, "wavelength")
-        centre = (
-            nanometres([float(np.median(wavelength))], str(variable.attrs.get("wavelength_units", "")))
-            if wavelength
-            else [None]
-        )
-        return [(Band("band_1" if key == "band" else key, centre[0]), None)]
+        # Satpy gives (shortest, central, longest).
+        given = _numbers(variable.attrs, "wavelength") or [np.nan]
+        (centre,) = nanometres([given[len(given) // 2]], str(variable.attrs.get("wavelength_units", "")))
+        return [(Band("band_1" if key == "band" else key, centre), None)]
     axes = [_along(name, size, variable, others) for name, size in varying.items()]
     bands = []
     for parts in product(*axes):
@@ -99,7 +96,7 @@ def _along(
 
 
 def _labels(dimension: str, size: int, coordinate: xr.Variable | None, descriptions: Any) -> list[str]:
-    values = np.arange(1, size + 1) if coordinate is None else decoded(coordinate).values
+    values: np.ndarray = np.arange(1, size + 1) if coordinate is None else decoded(coordinate).values
     if values.dtype.kind == "M":
         return np.datetime_as_string(values, unit="auto").tolist()
     if values.dtype.kind not in "iuf":

@@ -20,16 +20,22 @@ from hyperswath.scene.georeference import Variables, read_grid, spatial_dimensio
 from hyperswath.scene.layers import Layer, Source, as_index, auxiliary, check_layout
 from hyperswath.scene.legend import legend_of_attrs
 from hyperswath.scene.selection import listing
+from hyperswath.store.locations import Location, absolute
 from hyperswath.store.tiling import Window
+
+AS_STORED: dict[str, Any] = {"mask_and_scale": False, "decode_times": False, "decode_timedelta": False}
+"""Options for opening a file with xarray. Decoding is left to `Encoding`, which is quicker."""
 
 
 class VariableReader(CachingReader):
     """Reads a variable, lazy or not. Its dimensions besides (y, x) are flattened into bands."""
 
-    def __init__(self, name: str, key: str, variable: xr.Variable, plane: tuple[str, str], path: Path | None):
+    def __init__(
+        self, name: str, key: str, variable: xr.Variable, plane: tuple[str, str], path: Location | None
+    ):
         self.name, self.key, self.variable, self.plane = name, key, variable, plane
-        origin = path or variable.encoding.get("source")
-        self.paths = (Path(origin),) if origin else ()
+        origin = path or ("source" in variable.encoding and Path(str(variable.encoding["source"])).absolute())
+        self.paths = (origin,) if path or (origin and origin.exists()) else ()
         self.extra = {str(name): size for name, size in variable.sizes.items() if name not in plane}
         self.dtype = stored_dtype(variable)
         self.portable = path is not None
@@ -81,7 +87,7 @@ def open_object(labelled: object, variable: str | None) -> Source:
 
 
 def describe_groups(
-    name: str, groups: Mapping[str, xr.Dataset], choice: str | None, path: Path | None = None
+    name: str, groups: Mapping[str, xr.Dataset], choice: str | None, path: Location | None = None
 ) -> Source:
     """Describe a tree of datasets. A variable in a group is called "group/variable"."""
     variables, candidates = {}, []
@@ -100,7 +106,7 @@ def describe(
     candidates: Sequence[str],
     attrs: Mapping[Any, Any],
     choice: str | None,
-    path: Path | None = None,
+    path: Location | None = None,
 ) -> Source:
     """Make bands of the chosen variables, or of those among the candidates that look like the scene."""
     choice, axes = split_axes(choice)
@@ -121,7 +127,7 @@ def describe(
             raise InputError(
                 f'"{keys[0]}" and "{key}" in {name} are not on one grid. Pass --variable only one.'
             )
-        reader = VariableReader(name, key, variable, plane, path.resolve() if path else None)
+        reader = VariableReader(name, key, variable, plane, absolute(path) if path else None)
         check_layout(name, prod(reader.extra.values()), variable.dtype)
         short = key.rpartition("/")[2]
         bands = bands_of(short, variable, reader.extra, variables, alone=len(keys) == 1)

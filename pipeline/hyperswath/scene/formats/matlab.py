@@ -10,12 +10,13 @@ import numpy as np
 
 from hyperswath.errors import InputError
 from hyperswath.scene.formats.bare import bare_source, split_axes
-from hyperswath.scene.layers import Source
+from hyperswath.scene.layers import Source, check_fits
 from hyperswath.scene.selection import listing
 
 _BYTES = {"double": 8, "single": 4, "logical": 1} | {
     f"{sign}int{bits}": bits // 8 for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
+_REMEDY = "Save it as a cube with -v7.3, which is read in parts."
 _SIDES = ("nRow", "nCol")
 """Unmixing benchmarks store bands x pixels, in column order, with the scene's size in these variables."""
 
@@ -33,7 +34,7 @@ def _open_whole(path: Path, name: str | None, axes: str | None) -> Source:
 
     listed = {name: (shape, _BYTES[kind]) for name, shape, kind in whosmat(str(path)) if kind in _BYTES}
     name = _choose(path, {name: shape for name, (shape, _) in listed.items()}, name)
-    _check_fits(path, prod(listed[name][0]) * listed[name][1])
+    check_fits(str(path), prod(listed[name][0]) * listed[name][1], _REMEDY)
     return _in_memory(path, name, loadmat(str(path), variable_names=[name, *_SIDES]), axes)
 
 
@@ -49,7 +50,7 @@ def _open_hdf5(path: Path, name: str | None, axes: str | None) -> Source:
         }
         name = _choose(path, {name: array.shape[::-1] for name, array in arrays.items()}, name)
         if arrays[name].ndim == 2 and all(side in arrays for side in _SIDES):
-            _check_fits(path, arrays[name].nbytes)
+            check_fits(str(path), arrays[name].nbytes, _REMEDY)
             return _in_memory(path, name, {key: arrays[key][()].T for key in (name, *_SIDES)}, axes)
     return bare_source(
         str(path), path, partial(_hdf5_array, path.resolve(), name), axes, transposed=True, key=name
@@ -86,13 +87,3 @@ def _choose(path: Path, shapes: dict[str, tuple[int, ...]], name: str | None) ->
     found = listing([f'"{key}" ({" x ".join(map(str, shape))})' for key, shape in shapes.items()])
     problem = f'has no variable "{name}"' if name else "holds several arrays"
     raise InputError(f"{path} {problem}; it has {found}. Pass one with --variable.")
-
-
-def _check_fits(path: Path, size: int) -> None:
-    import psutil
-
-    if size > (budget := psutil.virtual_memory().available // 3):
-        raise InputError(
-            f"{path} can only be read whole, which takes {size / 1e9:.1f} GB, and {budget / 1e9:.1f} GB "
-            "can be spared. Save it as a cube with -v7.3, which is read in parts."
-        )

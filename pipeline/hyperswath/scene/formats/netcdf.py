@@ -5,15 +5,13 @@ from pathlib import Path
 from xarray.backends import NetCDF4BackendEntrypoint
 
 from hyperswath.errors import InputError
-from hyperswath.scene.formats.labelled import describe_groups
+from hyperswath.scene.formats.labelled import AS_STORED, describe_groups
 from hyperswath.scene.layers import Source
 
 
 def open_file(path: Path, variable: str | None) -> Source:
     """Open a file lazily, with its values as stored."""
-    groups = NetCDF4BackendEntrypoint().open_groups_as_dict(
-        str(path.resolve()), mask_and_scale=False, decode_times=False, decode_timedelta=False
-    )
+    groups = NetCDF4BackendEntrypoint().open_groups_as_dict(str(path.resolve()), **AS_STORED)
     _check_whole(path, sum(dataset.nbytes for dataset in groups.values()))
     return describe_groups(str(path), groups, variable, path)
 

@@ -1,59 +1,52 @@
 """Zarr 2 and 3: a group as xarray writes it, or a bare array."""
 
 from functools import partial
-from pathlib import Path
+from typing import Any
 
 import zarr
 from xarray.backends import ZarrBackendEntrypoint
 
 from hyperswath.errors import InputError
 from hyperswath.scene.formats.bare import bare_source, split_axes
-from hyperswath.scene.formats.labelled import describe_groups
+from hyperswath.scene.formats.labelled import AS_STORED, describe_groups
 from hyperswath.scene.layers import Source
 from hyperswath.scene.selection import listing
+from hyperswath.store.locations import Location, absolute, zarr_store
 from hyperswath.store.result import check_format
 
 
-def check_store(path: Path) -> None:
-    """Refuse a folder that is not a Zarr store."""
+def open_root(path: Location) -> zarr.Group | zarr.Array:
+    """Open a store for reading, or refuse a folder that is none."""
     if not any((path / name).exists() for name in ("zarr.json", ".zgroup", ".zarray")):
-        raise InputError(
-            f"{path} is a folder, but not a finished Zarr store. Name a store, or the files in it."
-        )
+        raise InputError(f"{path} is a folder, but not a finished Zarr store. Name a store, or files in it.")
+    root = zarr.open(zarr_store(absolute(path), read_only=True), mode="r", use_consolidated=False)
+    check_format(path, root.attrs)
+    return root
 
 
-def open_file(path: Path, variable: str | None) -> Source:
+def open_file(path: Location, variable: str | None) -> Source:
     """Open a store lazily, with its values as stored."""
-    check_store(path)
-    node = zarr.open(path.resolve(), mode="r")
-    check_format(path, node.attrs)
+    node = open_root(path)
     name, axes = split_axes(variable)
     if isinstance(node, zarr.Group):
         arrays = {key: array for key, array in node.members(max_depth=None) if isinstance(array, zarr.Array)}
         if all(_dimension_names(array) or array.ndim == 0 for array in arrays.values()):
             # Asking xarray for the engine by name would load every installed one, GDAL's among them.
-            groups = ZarrBackendEntrypoint().open_groups_as_dict(
-                str(path.resolve()),
-                mask_and_scale=False,
-                decode_times=False,
-                decode_timedelta=False,
-                consolidated=False,
-            )
+            backend: Any = ZarrBackendEntrypoint()
+            groups = backend.open_groups_as_dict(node.store, consolidated=False, **AS_STORED)
             return describe_groups(str(path), groups, variable, path)
         rasters = [key for key, array in arrays.items() if array.ndim in (2, 3) and name in (None, key)]
         if len(rasters) != 1:
             raise InputError(f"{path} holds {listing(list(arrays))}. Pass one array with --variable.")
         node = arrays[rasters[0]]
-    names = [str(name) for name in _dimension_names(node)]
+    names = _dimension_names(node)
     if not axes and len(names) == 3 and {"y", "x"} < set(names):
         axes = "".join(name if name in ("y", "x") else "b" for name in names)
     return bare_source(str(path), path, partial(_itself, node), axes, key=node.path)
 
 
-def _dimension_names(array: zarr.Array) -> list:
-    return list(
-        getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS") or []
-    )  # type: ignore[arg-type]
+def _dimension_names(array: Any) -> list[str]:
+    return list(getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS", []))
 
 
 def _itself(array: zarr.Array) -> zarr.Array:

@@ -1,0 +1,62 @@
+"""Local copies of remote files whose libraries can read only from a disk."""
+
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from hyperswath.scene.layers import Layer, Reader, Source
+from hyperswath.store.locations import Location, is_remote
+from hyperswath.store.tiling import Window
+
+
+class LocalCopy:
+    """A file at `path` on this machine's disk. A downloaded one lives as long as this object."""
+
+    def __init__(self, location: Location, companions: Iterable[Location] = ()) -> None:
+        self.path = location
+        if is_remote(location):
+            folder = Path(tempfile.mkdtemp(prefix="hyperswath-"))
+            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+            self.path = folder / location.name
+            for file in {location, *companions}:
+                file.fs.get_file(file.path, str(folder / file.name))
+
+
+class _CopyReader(Reader):
+    """Reads a local copy, but goes by the name and the stamp of the original."""
+
+    portable = False
+
+    def __init__(self, reader: Reader, copy: LocalCopy, originals: Sequence[Location]) -> None:
+        self.reader, self.copy, self.name, self.paths = reader, copy, str(originals[0]), tuple(originals)
+        self.key, self.dtype, self.block, self.compressed = (
+            reader.key,
+            reader.dtype,
+            reader.block,
+            reader.compressed,
+        )
+
+    def read(self, indices: Sequence[int], window: Window) -> np.ndarray:
+        return self.reader.read(indices, window)
+
+
+def open_copy(location: Location, with_companions: bool, open_file: Callable[[Path], Source]) -> Source:
+    """Download a file, and if asked those of the same stem such as its header, and open the copy."""
+    beside = location.parent.iterdir() if with_companions else []
+    companions = sorted(
+        file for file in beside if f"{file.name}.".startswith(f"{location.stem}.") and file.is_file()
+    )
+    copy = LocalCopy(location, companions)
+    source = open_file(copy.path)
+    readers: dict[Reader, Reader] = {}
+
+    def renamed(layer: Layer) -> Layer:
+        reader = readers.setdefault(layer.reader, _CopyReader(layer.reader, copy, [location, *companions]))
+        return replace(layer, reader=reader, mask=layer.mask and renamed(layer.mask))
+
+    return replace(source, name=str(location), layers=tuple(map(renamed, source.layers)))

@@ -1,0 +1,106 @@
+"""Opening and reading through GDAL, on a disk or on S3."""
+
+from __future__ import annotations
+
+import os
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+from weakref import WeakSet
+
+import numpy as np
+import rasterio
+from rasterio.env import get_gdal_config, set_gdal_config
+from rasterio.errors import NotGeoreferencedWarning
+
+from hyperswath.scene.grid import ControlPoint, Grid
+from hyperswath.scene.layers import Reader
+from hyperswath.store.locations import Location, absolute, is_remote
+from hyperswath.store.tiling import Window
+
+_CACHE_BYTES = 64 << 20
+"""GDAL's block cache would otherwise grow to a twentieth of the machine's memory."""
+_MOST_KEPT_OPEN = 256
+_kept_open: WeakSet[Any] = WeakSet()
+_opening = threading.Lock()
+
+
+@contextmanager
+def open_raster(location: Location, mode: str = "r", **profile: Any) -> Iterator[Any]:
+    """Open a raster with rasterio, with GDAL's cache bounded unless the user has set GDAL_CACHEMAX."""
+    with _settings(location), _open(location, mode, **profile) as raster:
+        yield raster
+
+
+def grid_of_raster(raster: Any) -> Grid:
+    """Return an open raster's grid. GDAL reports the identity for a file that has no transform."""
+    if not raster.transform.is_identity and not raster.transform.is_degenerate:
+        return Grid(raster.shape, raster.crs.to_wkt() if raster.crs else None, raster.transform)
+    points, crs = raster.gcps
+    gcps = tuple(ControlPoint(point.row, point.col, point.x, point.y, point.z or 0.0) for point in points)
+    return Grid(raster.shape, crs.to_wkt() if crs else None, gcps=gcps)
+
+
+class RasterReader(Reader):
+    """Reads bands of one type, or their masks. It pools GDAL handles, as each serves one thread."""
+
+    def __init__(self, location: Location, raster: Any, index: int = 0, *, masks: bool = False) -> None:
+        self.name, self.location, self.masks = str(location), absolute(location), masks
+        local = [Path(file) for file in raster.files if not file.startswith("/vsi")]
+        self.paths = tuple(dict.fromkeys([self.location, *filter(Path.exists, local)]))
+        self.dtype = np.dtype("uint8" if masks else raster.dtypes[index])
+        self.block = raster.block_shapes[index]
+        self.compressed = masks or is_remote(location) or raster.driver != "GTiff" or bool(raster.compression)
+        if raster.driver == "VRT" and len(self.paths) > 1:
+            with open_raster(self.paths[-1]) as part:  # a VRT's own blocks say nothing about the cost
+                self.block = (
+                    min(part.block_shapes[0][0], raster.height),
+                    min(part.block_shapes[0][1], raster.width),
+                )
+        self._idle: list[Any] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_idle": []}
+
+    def read(self, indices: Sequence[int], window: Window) -> np.ndarray:
+        numbers = [index + 1 for index in indices]
+        ranges = (window.top, window.bottom), (window.left, window.right)
+        with _settings(self.location):
+            try:
+                raster = self._idle.pop()
+            except IndexError:
+                raster = _open(self.location, "r")
+            stored = (raster.read_masks if self.masks else raster.read)(numbers, window=ranges)
+        if raster in _kept_open or len(_kept_open) < _MOST_KEPT_OPEN:
+            _kept_open.add(raster)
+            self._idle.append(raster)
+        else:
+            raster.close()
+        return stored
+
+
+def _open(location: Location, mode: str, **profile: Any) -> Any:
+    name = f"/vsis3/{location.path}" if is_remote(location) else location.absolute()
+    with _opening, warnings.catch_warnings():  # catch_warnings is not thread-safe
+        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        if "GDAL_CACHEMAX" not in os.environ and get_gdal_config("GDAL_CACHEMAX") > _CACHE_BYTES:
+            set_gdal_config("GDAL_CACHEMAX", _CACHE_BYTES)
+        return rasterio.open(name, mode, **profile)
+
+
+def _settings(location: Location) -> rasterio.Env:
+    """GDAL finds S3 credentials for itself, but not the endpoint that every other client is using."""
+    if not is_remote(location):
+        # Direct reading takes only a window's bytes from an uncompressed TIFF, not whole strips.
+        return rasterio.Env(GTIFF_DIRECT_IO=True)
+    client = location.fs.s3.meta
+    endpoint = urlsplit(client.endpoint_url)
+    settings = {"CPL_VSIL_CURL_NON_CACHED": "/vsis3/", "GDAL_HTTP_MAX_RETRY": "3"}
+    if not str(endpoint.hostname).endswith(".amazonaws.com"):
+        secure = "YES" if endpoint.scheme == "https" else "NO"
+        settings |= {"AWS_S3_ENDPOINT": endpoint.netloc, "AWS_HTTPS": secure, "AWS_VIRTUAL_HOSTING": "FALSE"}
+    return rasterio.Env(**settings)
