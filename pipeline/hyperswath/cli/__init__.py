@@ -8,7 +8,19 @@ import click
 
 from hyperswath.errors import InputError, RunError
 
-COMMANDS = ("demo", "info", "convert", "segment", "cluster", "train", "classify", "assess", "sample")
+COMMANDS = (
+    "demo",
+    "info",
+    "convert",
+    "segment",
+    "cluster",
+    "train",
+    "classify",
+    "assess",
+    "sample",
+    "submit",
+    "doctor",
+)
 """In the order of `--help`. Each names a module whose `command` is the click command."""
 
 

@@ -17,10 +17,13 @@ USER = 10001
 """The user and group of the container image."""
 
 
-def pod_spec(cluster: Cluster, command: Sequence[str], environment: Mapping[str, str] = {}) -> Manifest:
+def pod_spec(
+    cluster: Cluster, command: Sequence[str], environment: Mapping[str, str] = {}, *, threads: int = 0
+) -> Manifest:
     """A pod of one worker's size that runs `command` once, as typed, in the first volume.
 
     It is not root, writes only to its volumes and /tmp, and meets the "restricted" Pod Security Standard.
+    Its libraries get `threads` threads, by default one a core.
     """
     if cluster.image is None:
         raise InputError(
@@ -30,7 +33,7 @@ def pod_spec(cluster: Cluster, command: Sequence[str], environment: Mapping[str,
     size: Manifest = {"cpu": str(cluster.cores), "memory": f"{mebibytes(cluster.memory)}Mi"}
     if cluster.gpus:
         size["nvidia.com/gpu"] = str(cluster.gpus)
-    variables = {"HOME": "/tmp", **thread_environment(cluster.cores), **environment}
+    variables = {"HOME": "/tmp", **thread_environment(threads or cluster.cores), **environment}
     container = {
         "name": "hyperswath",
         "image": cluster.image,

@@ -36,6 +36,12 @@ def _enough(memory: str) -> str:
     return memory
 
 
+def _one_at_most(gpus: int) -> int:
+    if gpus not in (0, 1):
+        raise ValueError("a worker drives one GPU, so pass 0 or 1, and more workers for more GPUs")
+    return gpus
+
+
 Count = Annotated[int, Field(ge=1, le=10_000)]
 Memory = Annotated[
     str, _shaped(r"(?i)\d+(\.\d+)? ?[MGT]i?B", "a size with its unit, like 8GiB"), AfterValidator(_enough)
@@ -56,7 +62,7 @@ class Cluster(BaseModel):
     workers: Count = 2
     cores: Count = 4
     memory: Memory = "8GiB"
-    gpus: Annotated[int, Field(ge=0, le=1)] = 0
+    gpus: Annotated[int, AfterValidator(_one_at_most)] = 0
     driver_cores: Count = 2
     driver_memory: Memory | None = None
 
@@ -66,6 +72,7 @@ class Cluster(BaseModel):
     queue: Word | None = None
     driver_queue: Word | None = None
     account: Word | None = None
+    gpu_type: Word | None = None
     setup: list[Line] = []
     sbatch: list[Option] = []
     interface: Word | None = None

@@ -10,17 +10,18 @@ from functools import partial
 from typing import Any
 
 from distributed import Client, KilledWorker, get_worker
-from threadpoolctl import threadpool_limits
 
 from hyperswath.errors import InputError, RunError
 from hyperswath.runtime.devices import Gpus, find_gpus
 from hyperswath.runtime.memory import Memory, usable_memory
 from hyperswath.runtime.options import Compute
 from hyperswath.runtime.runner import Graph, Runner
+from hyperswath.runtime.threads import limit_threads
 from hyperswath.store.locations import Location
 
 TIMEOUT_VARIABLE = "HYPERSWATH_WORKER_TIMEOUT"
 DEFAULT_TIMEOUT = 120
+CONNECT_VARIABLE = "HYPERSWATH_CONNECT_TIMEOUT"
 CONNECT_TIMEOUT = 10
 
 
@@ -34,22 +35,37 @@ def connect(address: str | None) -> Iterator[Client | None]:
             current = None
         yield current
         return
+    timeout = float(os.environ.get(CONNECT_VARIABLE, CONNECT_TIMEOUT))
     try:
-        client = Client(address, timeout=CONNECT_TIMEOUT, set_as_default=False)
+        client = Client(address, timeout=timeout, set_as_default=False)
     except ValueError as error:
         raise InputError(
             f"--scheduler is {address!r}: {error}. Pass an address like tcp://host:8786."
         ) from None
     except OSError:
-        raise RunError(f"No Dask scheduler answered at {address} within {CONNECT_TIMEOUT} s.") from None
+        raise RunError(f"No Dask scheduler answered at {address} within {timeout:g} s.") from None
     try:
         yield client
     finally:
         client.close()
 
 
+def await_workers(client: Client) -> None:
+    """Return once the cluster has a worker. Dask itself would wait for ever."""
+    timeout = float(os.environ.get(TIMEOUT_VARIABLE, DEFAULT_TIMEOUT))
+    deadline = time.monotonic() + timeout
+    while not client.nthreads():
+        if time.monotonic() > deadline:
+            raise RunError(
+                f"The scheduler at {client.scheduler.address} has had no workers for {timeout:g} s. "
+                f"Start some and run the command again, or set {TIMEOUT_VARIABLE} to more seconds."
+            )
+        time.sleep(0.2)
+
+
 def _survey(want_gpus: bool, dask_worker: Any) -> tuple[int, int, Gpus]:
-    threadpool_limits(1, "blas")  # as on the driver: a fit must not vary with the number of threads
+    if not dask_worker.address.startswith("inproc"):  # that process is the caller's, whose BLAS is capped
+        limit_threads(1)  # as on the driver: a fit must not vary with the number of threads
     memory = dask_worker.memory_manager.memory_limit or usable_memory()
     return memory, dask_worker.state.nthreads, find_gpus() if want_gpus else Gpus(0)
 
@@ -85,7 +101,7 @@ class ClusterRunner(Runner):
 
     def __init__(self, compute: Compute, client: Client) -> None:
         self.client = client
-        self._await_workers()
+        await_workers(self.client)
         workers = list(client.run(_survey, compute.device != "cpu", on_error="ignore").values())
         if not workers:
             raise RunError("No worker of the cluster can import hyperswath. Install it where they run.")
@@ -107,17 +123,6 @@ class ClusterRunner(Runner):
                     "the workers share; without an output, point TMPDIR there."
                 )
 
-    def _await_workers(self) -> None:
-        timeout = float(os.environ.get(TIMEOUT_VARIABLE, DEFAULT_TIMEOUT))
-        deadline = time.monotonic() + timeout
-        while not self.client.nthreads():
-            if time.monotonic() > deadline:
-                raise RunError(
-                    f"The scheduler at {self.client.scheduler.address} has had no workers for {timeout:g} s. "
-                    f"Start some and run the command again, or set {TIMEOUT_VARIABLE} to more seconds."
-                )
-            time.sleep(0.2)
-
     def _gpu_rank(self) -> Callable[[], int]:
         return partial(_rank_on_host, host_ranks(list(self.client.nthreads())))
 
@@ -132,11 +137,12 @@ class ClusterRunner(Runner):
                 try:
                     batch = [settled.get(timeout=1)]
                 except queue.Empty:
-                    self._await_workers()
+                    await_workers(self.client)
                     continue
                 batch += [settled.get() for _ in range(settled.qsize())]
                 for future, result in zip(batch, self._gather(batch), strict=True):
                     results[future.key] = result
+                    future.release()  # or Dask would run the task again when its worker leaves
                     advance()
         except KilledWorker as error:
             raise RunError(
@@ -155,4 +161,4 @@ class ClusterRunner(Runner):
             try:
                 return self.client.sync(gather, callback_timeout=10)
             except TimeoutError:
-                self._await_workers()
+                await_workers(self.client)

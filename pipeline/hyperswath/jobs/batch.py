@@ -1,0 +1,111 @@
+"""The three SLURM jobs of a run, as scripts: its driver, its workers, and the one that clears up."""
+
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from hyperswath.jobs.secrets import refuse_secret
+from hyperswath.jobs.serve import module_command, worker_command
+from hyperswath.jobs.settings import Cluster, mebibytes
+from hyperswath.jobs.tls import KEY_FILE
+from hyperswath.runtime.threads import thread_environment
+
+
+class Batch(NamedTuple):
+    """A job's options for sbatch, and its shell lines."""
+
+    options: list[str]
+    lines: list[str]
+
+    @property
+    def script(self) -> str:
+        directives = [f"#SBATCH {shlex.quote(option)}" for option in self.options]
+        return "\n".join(["#!/usr/bin/env bash", *directives, "", *self.lines, ""])
+
+    @property
+    def command(self) -> list[str]:
+        """The options are repeated here, since SBATCH_* variables would override those in the script."""
+        return ["sbatch", "--parsable", *self.options]
+
+
+class Names(NamedTuple):
+    """What belongs to the run whose driver has this job id. Paths start at the folder it was submitted in."""
+
+    job: str
+
+    @property
+    def log(self) -> Path:
+        return Path(f"hyperswath-{self.job}.log")
+
+    @property
+    def folder(self) -> Path:
+        """The run's key and its workers' logs."""
+        return Path(f"hyperswath-{self.job}.workers")
+
+    @property
+    def workers(self) -> str:
+        return f"hyperswath-{self.job}-worker"
+
+    @property
+    def cleanup(self) -> str:
+        return f"hyperswath-{self.job}-cleanup"
+
+    def worker_log(self, job: str) -> Path:
+        return self.folder / f"{job}.log"
+
+
+def python_of(cluster: Cluster) -> str:
+    return cluster.python or sys.executable
+
+
+def _options(size: Cluster, name: str, log: Path | str, *more: str) -> list[str]:
+    gres = ":".join(filter(None, ["gpu", size.gpu_type, str(size.gpus)])) if size.gpus else None
+    asked = {
+        "nodes": 1,
+        "ntasks": 1,
+        "cpus-per-task": size.cores,
+        "mem": f"{mebibytes(size.memory)}M",
+        "gres": gres,
+        "time": size.walltime,
+        "partition": size.queue,
+        "account": size.account,
+    }
+    resources = [f"--{option}={value}" for option, value in asked.items() if value]
+    return [*resources, *map(refuse_secret, size.sbatch), f"--job-name={name}", f"--output={log}", *more]
+
+
+def _lines(cluster: Cluster, threads: int, command: Sequence[str]) -> list[str]:
+    setup = ["set -e", "start=$PWD", *cluster.setup, 'cd "$start"'] if cluster.setup else []
+    exports = " ".join(f"{name}={value}" for name, value in thread_environment(threads).items())
+    return [*setup, f"export {exports}", f"exec {shlex.join(command)}"]
+
+
+def driver_job(cluster: Cluster, arguments: Sequence[str], *, with_workers: bool) -> Batch:
+    """The job that runs `hyperswath ARGUMENTS`. Without workers, it has a worker's size itself."""
+    arguments = [refuse_secret(argument) for argument in arguments]
+    if with_workers:
+        size = cluster.for_driver()
+        settings = cluster.model_dump_json(exclude_defaults=True)
+        command = module_command(python_of(cluster), "hyperswath.jobs.driver", settings, *arguments)
+    else:
+        size = cluster
+        command = module_command(python_of(cluster), "hyperswath", *arguments)
+    options = _options(size, f"hyperswath-{arguments[0]}", Names("%j").log, "--open-mode=append", "--requeue")
+    return Batch(options, _lines(cluster, size.cores, command))
+
+
+def worker_job(cluster: Cluster, run: Names, address: str, name: str) -> Batch:
+    command = [*worker_command(python_of(cluster), cluster, address, run.folder / KEY_FILE), "--name", name]
+    if cluster.interface:
+        command += ["--interface", cluster.interface]
+    options = _options(cluster, run.workers, run.worker_log("%j"), "--no-requeue")
+    return Batch(options, _lines(cluster, 1, command))
+
+
+def cleanup_job(cluster: Cluster, run: Names) -> Batch:
+    """Starts only if the driver dies without a word, when queued workers would otherwise stay queued."""
+    size = cluster.for_driver().model_copy(update={"cores": 1, "memory": "64MiB", "walltime": "0:02:00"})
+    options = _options(size, run.cleanup, "/dev/null", f"--dependency=afterany:{run.job}")
+    return Batch(options, [f"rm -f {run.folder / KEY_FILE}", f'scancel --user="$UID" --name={run.workers}'])
