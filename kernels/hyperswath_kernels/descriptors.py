@@ -24,10 +24,10 @@ def in_metric(means: Array, metric: Array) -> Array:
 
 @kernel
 def _blend(count: int, points: Array, rows: Array, reach: float, sums: Array) -> None:
-    dimensions = np.int64(points.shape[1])
+    dimensions = np.int64(len(points[0]))
     for piece in range(first(), count, stride()):
         total = 0.0
-        for level in range(np.int64(rows.shape[0])):
+        for level in range(np.int64(len(rows))):
             own, other = rows[0, piece], rows[level, piece]
             squared = 0.0
             for axis in range(dimensions):

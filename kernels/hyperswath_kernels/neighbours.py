@@ -41,8 +41,8 @@ def _search(
     best: Array,
 ) -> None:
     """Fill each query's row of `best`. `bounds` and `squares` are working space, one row a thread."""
-    thread, last = first(), np.int64(best.shape[1]) - 1
-    total, dimensions = np.int64(leaves.shape[0]), np.int64(leaves.shape[1])
+    thread, last = first(), np.int64(len(best[0])) - 1
+    total, dimensions = np.int64(len(leaves)), np.int64(len(low))
     for query in range(first(), count, stride()):
         for leaf in range(total):
             bounds[thread, leaf] = 0.0

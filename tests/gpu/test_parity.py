@@ -55,6 +55,14 @@ def test_hashes_are_identical(simulation):
     np.testing.assert_array_equal(hash_keys(namespace("cuda").asarray(keys), 7).get(), hash_keys(keys, 7))
 
 
+@pytest.mark.parametrize(("bands", "clusters"), [(3, None), (30, 7)])
+def test_clusters_are_identical(simulation, bands, clusters):
+    scene = make_scene((50, 60), bands, holes=0.05)
+    cpu, gpu = on_both(hyperswath.cluster, scene, clusters=clusters, tile=32)
+    assert cpu["cluster"].max() > 1
+    np.testing.assert_array_equal(gpu["cluster"], cpu["cluster"])
+
+
 def test_every_kernel_ran_and_compiles_without_fused_arithmetic(simulation):
     if simulation is None:
         pytest.skip("the real GPU has compiled them")

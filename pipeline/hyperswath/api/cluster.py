@@ -14,7 +14,7 @@ from hyperswath.api.options import SceneOptions, split_options
 from hyperswath.api.produce import Output, Work, produce
 from hyperswath.clustering.assignment import write_clusters
 from hyperswath.clustering.description import describe_segments
-from hyperswath.clustering.fit import MOST_CLUSTERS, Clusters, fit_clusters
+from hyperswath.clustering.fit import MOST_CLUSTERS, fit_clusters
 from hyperswath.errors import InputError
 from hyperswath.runtime.run import Run
 from hyperswath.scene import Scene, load_scene
@@ -52,7 +52,7 @@ def cluster(
 
     def build(run: Run, scene: Scene) -> xr.Dataset:
         description, points = describe_segments(run, scene)
-        found = Clusters(**run.once("clusters", lambda: fit_clusters(points, count)._asdict()))
+        found = fit_clusters(run, points, count)
         pixels = write_clusters(run, description, found)
         summary = _summary(pixels, count, math.prod(scene.grid.shape))
         if draft:

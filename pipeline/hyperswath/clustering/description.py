@@ -19,7 +19,7 @@ from hyperswath_kernels.hashing import hash_keys
 
 SEGMENT_SIZES = (4, 32, 128, 512)
 SAMPLE_PIXELS = 4096
-NOISE_WHITENED_SHARE = 0.25
+NOISE_WHITENED_SHARE = 0.15
 """The share of the variance that comes from the noise-whitened metric; the rest is the bands' own."""
 CONTEXT_REACH = 5
 """In median squared distances from a finest segment to its coarsest."""
@@ -47,7 +47,7 @@ def describe_segments(run: Run, scene: Scene) -> tuple[Description, np.ndarray]:
 
     def fit_with_metric() -> Record:
         sample = draw_sample(run, scene)
-        fit = fit_sample(sample)
+        (fit,) = run.map("fit", fit_sample, sample, [run.device])
         return {**fit.to_record(), "metric": _fit_metric(fit, sample)}
 
     record = run.once("fit", fit_with_metric)

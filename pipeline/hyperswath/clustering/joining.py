@@ -4,6 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hyperswath_kernels.regions import FEATURE_DEVIATION
+
+LEAST_VARIANCE = 0.1 * FEATURE_DEVIATION**2
+"""Added to each cluster, so that a slight difference does not look large just because a scene is clean."""
 STRAY = 5
 """A point this many times as far from its basin's median as most are does not shape the basin."""
 
@@ -38,9 +42,9 @@ def join_basins(points: np.ndarray, basins: np.ndarray) -> Joins:
     share = np.array([len(part) for part in members]) / len(points)
     mean = np.array([core.mean(axis=0) for core in cores])
     covariance = np.array([np.atleast_2d(np.cov(core.T, bias=True)) for core in cores])
-    # A basin has too few points to be trusted on its own shape. The 1 is the features' rounding.
+    # A basin has too few points to be trusted on its own shape.
     pooled = np.tensordot(share, covariance, 1)
-    floor = 2 * (pooled + (np.trace(pooled) / len(pooled) + 1) * np.eye(len(pooled)))
+    floor = 2 * (pooled + (np.trace(pooled) + LEAST_VARIANCE) / len(pooled) * np.eye(len(pooled)))
     cost = np.full((len(share), len(share)), np.inf)
 
     def price(one: int, others: np.ndarray) -> None:
