@@ -8,20 +8,21 @@ import xarray as xr
 
 from hyperswath.errors import InputError
 from hyperswath.export.maps import rebuilt
-from hyperswath.scene import Scene, load_scene
+from hyperswath.scene import Scene, SceneSource, load_scene
 from hyperswath.scene.lazy import lazy_array
 from hyperswath.scene.palette import class_colors
-from hyperswath.store.locations import Location
 from hyperswath.store.tiling import Window
 
 _UNUSED_CODE = -(2**31)
 
 
-def read_classes(path: Location) -> xr.Dataset:
+def read_classes(source: SceneSource) -> xr.Dataset:
     """Open a raster of one band as `label`. Code 0 is no data, unless the file declares something else."""
-    scene = load_scene(path)
+    scene = load_scene(source)
     if len(scene.bands) != 1:
-        raise InputError(f"{path} has {len(scene.bands)} bands, and a map of classes has one. Pass a map.")
+        raise InputError(
+            f"{scene.name} has {len(scene.bands)} bands, and a map of classes has one. Pass a map."
+        )
     declared = scene.layers[0].encoding.nodata
     nodata = 0 if not scene.declared_nodata else _UNUSED_CODE
     if declared and float(declared[0]).is_integer() and abs(declared[0]) < 2**31:

@@ -14,15 +14,14 @@ import pyogrio.raw
 import shapely
 import xarray as xr
 from affine import Affine
-from rasterio.control import GroundControlPoint
 from rasterio.features import rasterize
-from rasterio.transform import GCPTransformer
 
 from hyperswath.errors import InputError
 from hyperswath.export.disk import disk_errors
 from hyperswath.export.maps import DESCRIPTION_KEY, Map, parse_description, rebuilt
 from hyperswath.export.outlines import Outlines, trace
 from hyperswath.scene import ControlPoint, Grid
+from hyperswath.scene.control import spans_plane, spline
 from hyperswath.scene.formats.download import LocalCopy
 from hyperswath.scene.formats.labelled import computed
 from hyperswath.scene.lazy import lazy_array
@@ -125,38 +124,19 @@ def _placing(grid: Grid) -> Iterator[tuple[Callable[[np.ndarray], np.ndarray], s
             partial(shapely.transform, transformation=lambda xy: xy @ matrix[:, :2].T + matrix[:, 2]),
             grid.crs,
         )
-    elif _spans_plane(grid):
-        with _spline(grid) as spline:
+    elif spans_plane(grid):
+        with spline(grid) as placer:
 
             def place(polygons: np.ndarray) -> np.ndarray:
                 # Edges bend, so every pixel's corner must move, or neighbours would part.
                 return shapely.transform(
                     shapely.segmentize(polygons, 1),
-                    lambda xy: np.column_stack(spline.xy(xy[:, 1], xy[:, 0], offset="ul")) if len(xy) else xy,
+                    lambda xy: np.column_stack(placer.xy(xy[:, 1], xy[:, 0], offset="ul")) if len(xy) else xy,
                 )
 
             yield place, grid.crs
     else:
         yield (lambda polygons: polygons), None
-
-
-def _spans_plane(grid: Grid) -> bool:
-    """Say whether there are three control points that are not in one line."""
-    return len(grid.gcps) >= 3 and np.linalg.matrix_rank([(*point[:2], 1) for point in grid.gcps]) == 3
-
-
-def _spline(grid: Grid) -> GCPTransformer:
-    """Interpolate between control points, taking the short way round where they cross the antimeridian."""
-    xs = np.array([point.x for point in grid.gcps])
-    if grid.geographic and np.ptp(xs % 360) < np.ptp(xs) - 1:
-        xs %= 360
-    return GCPTransformer(
-        [
-            GroundControlPoint(point.row, point.column, x, point.y)
-            for point, x in zip(grid.gcps, xs, strict=True)
-        ],
-        tps=True,
-    )
 
 
 def _class_fields(source: Map, codes: np.ndarray) -> dict[str, np.ndarray]:
@@ -194,7 +174,7 @@ def _band_labels(result: xr.Dataset) -> list[str]:
 
 def _burn(copy: LocalCopy, layer: dict[str, Any], grid: Grid, window: Window) -> np.ndarray:
     path = copy.path
-    if _spans_plane(grid):
+    if spans_plane(grid):
         raise InputError(
             f"{path} was placed by control points, so its pixels cannot be recovered. Use .zarr or .tif."
         )

@@ -39,7 +39,8 @@ def as_dataset(result: xr.Dataset | xr.DataArray) -> xr.Dataset:
     grid = Grid.of(result[rasters] if rasters else result)
     names = {theirs: ours for theirs, ours in zip(grid.dimensions, "yx", strict=True) if theirs != ours}
     if names:
-        result = result.drop_vars(["y", "x"], errors="ignore").rename(names).assign_coords(grid.coords())
+        result = result.drop_vars(["y", "x"], errors="ignore").rename(names)
+    result = result.assign_coords(grid.coords())  # slicing may have left the declared transform stale
     return result.transpose(..., "y", "x")
 
 

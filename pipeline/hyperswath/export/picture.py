@@ -32,6 +32,14 @@ def pictures(source: Map, least: int, most: int) -> list[Picture]:
     return drawn
 
 
+def north_up(source: Map) -> tuple[slice, slice]:
+    """Return the slices that turn a picture of the map so that north is up and east is right."""
+    transform = source.grid.transform
+    if transform is None or not (source.grid.crs and source.grid.upright):
+        return slice(None), slice(None)
+    return slice(None, None, -1 if transform.e > 0 else 1), slice(None, None, -1 if transform.a < 0 else 1)
+
+
 def _thinned(source: Map, step: int) -> np.ndarray:
     rows, columns = (-(-size // step) for size in source.grid.shape)
     planes = np.empty((len(source.levels), rows, columns), source.dtype)

@@ -7,7 +7,7 @@ import xarray as xr
 from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
 from hyperswath.export.maps import DESCRIPTION_KEY, Map, parse_description
-from hyperswath.export.picture import pictures
+from hyperswath.export.picture import north_up, pictures
 from hyperswath.store.locations import Location
 
 _MARGIN, _LINE, _SWATCH = 16, 24, 16
@@ -33,7 +33,7 @@ def write(result: xr.Dataset, path: Path, threads: int | None) -> None:
     draw = ImageDraw.Draw(canvas)
     for number, panel in enumerate(panels):
         left = _MARGIN + panel_width * number
-        image = Image.fromarray(panel.rgba[_north_up(source)])
+        image = Image.fromarray(panel.rgba[north_up(source)])
         canvas.paste(image, (left, top), image)
         draw.rectangle((left - 1, top - 1, left + columns, top + rows), outline="gray")
         draw.text((left, _MARGIN), panel.title, "black", font)
@@ -70,10 +70,3 @@ def _entries(source: Map, *, missing: bool) -> list[tuple[str, str | None]]:
     if len(entries) >= (room := _LEGEND_ROWS * _LEGEND_COLUMNS):
         entries[room - 2 :] = [(f"and {len(entries) - room + 2} more", None)]
     return [*entries, ("No data", _MISSING)] if missing else entries
-
-
-def _north_up(source: Map) -> tuple[slice, slice]:
-    transform = source.grid.transform
-    if transform is None or not (source.grid.crs and source.grid.upright):
-        return slice(None), slice(None)
-    return slice(None, None, -1 if transform.e > 0 else 1), slice(None, None, -1 if transform.a < 0 else 1)

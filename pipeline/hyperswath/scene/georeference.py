@@ -27,7 +27,10 @@ _DEGREES = {
     "y": ("lat|latitude", r"degrees?[_ ]?n(orth)?"),
     "x": ("lon|long|longitude", r"degrees?[_ ]?e(ast)?"),
 }
+_OLDER_CF = {"spherical_earth_radius_meters": "earth_radius"}
 _CONTROL_POINTS_A_SIDE = 16
+_COUNTERS = ("scene_row", "scene_column")
+"""Coordinates that show how a grid was sliced, where it has no axes to show it."""
 
 
 def spatial_dimensions(variable: xr.Variable, others: Variables) -> tuple[str, str] | None:
@@ -74,7 +77,10 @@ def read_grid(
     y, x = (_positions(found, crs) for _, found in axes)
 
     transform = _transform(y, x, _declared_transform(mapping, variable.attrs, dimensions, others))
-    gcps = _declared_points(mapping)
+    cut = _cut(others)
+    gcps = _declared_points(mapping, ~cut)
+    if transform is not None and (transform.b or transform.d):
+        transform = transform @ cut
     if gcps:
         transform = None
     elif transform is not None:
@@ -99,11 +105,14 @@ def coords_of(grid: Grid) -> dict[str, xr.Variable]:
             attrs |= {"standard_name": f"projection_{axis}_coordinate"}
         if centres is not None:
             coords[axis] = xr.Variable(axis, centres, attrs)
+    if grid.gcps or (grid.transform is not None and not grid.upright):
+        for axis, name, size in zip("yx", _COUNTERS, grid.shape, strict=True):
+            coords[name] = xr.Variable(axis, np.arange(size, dtype=np.int32))
     mapping: dict[str, str] = {}
     if grid.crs:
         mapping |= {"crs_wkt": grid.crs, "spatial_ref": grid.crs}
     if grid.transform is not None:
-        mapping["GeoTransform"] = " ".join(repr(float(term)) for term in grid.transform.to_gdal())
+        mapping["GeoTransform"] = " ".join(repr(float(term) + 0) for term in grid.transform.to_gdal())
     if grid.gcps:
         features = [
             {
@@ -186,7 +195,7 @@ def _crs(attrs: Mapping[Any, Any]) -> str | None:
         if "[" in str(attrs.get(key)):
             return str(attrs[key])
     if "grid_mapping_name" in attrs:
-        return _wkt(dict(attrs))
+        return _wkt({_OLDER_CF.get(key, key): value for key, value in attrs.items()})
     return next((_wkt(attrs[key]) for key in ("crs", "proj:code", "epsg") if attrs.get(key)), None)
 
 
@@ -243,15 +252,23 @@ def _spacing(centres: np.ndarray, declared: tuple[float, float] | None) -> tuple
     return None
 
 
-def _declared_points(mapping: Mapping[Any, Any]) -> tuple[ControlPoint, ...]:
+def _cut(others: Variables) -> Affine:
+    """Return the map from pixels to those of the grid that they were sliced from."""
+    down, across = (
+        _spacing(others[name].values + 0.5, (0, 1)) if name in others and others[name].size else None
+        for name in _COUNTERS
+    )
+    return Affine(across[1], 0, across[0], 0, down[1], down[0]) if down and across else Affine.identity()
+
+
+def _declared_points(mapping: Mapping[Any, Any], to_pixels: Affine) -> tuple[ControlPoint, ...]:
     collection = mapping.get("gcps", {"features": []})
     features = (json.loads(collection) if isinstance(collection, str) else collection)["features"]
-    return tuple(
-        ControlPoint(
-            point["properties"]["row"], point["properties"]["col"], *point["geometry"]["coordinates"]
-        )
-        for point in features
-    )
+    points = []
+    for feature in features:
+        column, row = to_pixels @ (feature["properties"]["col"], feature["properties"]["row"])
+        points.append(ControlPoint(row, column, *feature["geometry"]["coordinates"]))
+    return tuple(points)
 
 
 def _swath(dimensions: tuple[str, str], others: Variables) -> tuple[xr.Variable, xr.Variable] | None:

@@ -24,8 +24,8 @@ _SENTINEL = np.float32(1e30)
 """Magnitudes from here up are no measurement, but some program's mark for a missing one."""
 
 _AUXILIARY = re.compile(
-    r"qa\d*|qc|quality|flags?|mask|[cf]mask|scl|angles?|zenith|azimuth|[sv][za]a|raa|szen|vzen|relaz|err|errors?"
-    r"|uncertainty|day|doy|timeofday|counts?|nobs|glt|lat|lon|latitude|longitude"
+    r"b?qa\d*|qc|quality|flags?|mask|[cf]mask|scl|angles?|zenith|azimuth|[sv][za]a|raa|szen|vzen|relaz|err|errors?"
+    r"|uncertainty|day|doy|timeofday|counts?|n?obs|observations|glt|lat|lon|latitude|longitude"
 )
 
 
@@ -109,6 +109,7 @@ class Source:
     declared_nodata: bool = False
     notes: tuple[str, ...] = ()
     legend: Legend = NO_LEGEND
+    sensors: tuple[str, ...] = ()
 
 
 def blank(values: np.ndarray, missing: np.ndarray) -> None:
@@ -134,6 +135,10 @@ def storable(value: float, dtype: np.dtype) -> np.generic | None:
 def auxiliary(name: str) -> str | None:
     """Return a reason to leave out a band whose name is that of a QA, angle, error, day or count variable."""
     words = re.findall(r"[a-z]+\d*", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    if "lst" in words or re.search(
+        r"\d[-_ ]?day", name, re.IGNORECASE
+    ):  # daytime heat, or a 16-day composite
+        words = [word for word in words if word != "day"]
     return "not a measurement" if any(_AUXILIARY.fullmatch(word) for word in words) else None
 
 
@@ -148,6 +153,15 @@ def nanometres(wavelengths: Sequence[float], units: str) -> list[float | None]:
     else:
         factor = next((value for prefix, value in factors.items() if units.startswith(prefix)), np.nan)
     return [round(float(value) * factor, 4) if np.isfinite(value * factor) else None for value in wavelengths]
+
+
+def named_bands(names: Sequence[str | None], wavelengths: Sequence[str], units: str) -> list[Band]:
+    """Make bands from a header's text, in which any name or wavelength may be blank."""
+    numbers = [
+        float(text) if re.fullmatch(r"\s*[\d.]+([eE][-+]?\d+)?\s*", text) else np.nan for text in wavelengths
+    ]
+    pairs = zip(names, nanometres(numbers, units), strict=True)
+    return [Band(name or f"band_{number}", centre) for number, (name, centre) in enumerate(pairs, 1)]
 
 
 def check_layout(name: str, bands: int, dtype: np.dtype) -> None:

@@ -46,17 +46,17 @@ def legend_of_attrs(attrs: Mapping[Any, Any]) -> Legend:
 
 
 def legend_of_raster(raster: Any, path: Location) -> Legend:
-    """Read the first band's legend from our tags, an ENVI header, or GDAL's sidecar and colour table."""
+    """Read the first band's legend from our tags, or else GDAL's sidecar and colour table."""
     if raster.count > 2:
         return NO_LEGEND
     if "class_codes" in (tags := raster.tags(1)):
         return legend_of_attrs(tags)
-    names = [name.strip() for name in raster.tags(ns="ENVI").get("class_names", "").strip("{} ").split(",")]
+    names = []
     if (sidecar := path.with_name(f"{path.name}.aux.xml")).exists():
         categories = ElementTree.fromstring(sidecar.read_bytes()).findall(
             "PAMRasterBand[@band='1']/CategoryNames/Category"
         )
-        names = [category.text or "" for category in categories] or names
+        names = [category.text or "" for category in categories]
     try:
         colors = {code: to_hex(rgba) for code, rgba in raster.colormap(1).items()}
     except ValueError:  # rasterio's way to say that there is no colour table

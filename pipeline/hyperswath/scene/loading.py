@@ -64,10 +64,10 @@ def load_scene(
         whole.name,
         whole.grid,
         tuple(layers),
-        None,
-        (*whole.notes, *notes),
-        whole.declared_nodata,
-        whole.legend,
+        notes=(*whole.notes, *notes),
+        declared_nodata=whole.declared_nodata,
+        legend=whole.legend,
+        sensors=whole.sensors,
     )
     if nodata is None and not whole.declared_nodata and (fill := find_fill(scene)) is not None:
         note = f"Pixels that are {fill:g} in every band are taken as fill; --nodata none keeps them."
@@ -105,9 +105,9 @@ def _stacked(sources: list[Source]) -> Source:
         for source, stem in zip(sources, stems, strict=True)
     )
     notes = tuple(dict.fromkeys(note for source in sources for note in source.notes))
-    return Source(
-        f"{sources[0].name} and {len(sources) - 1} more", placed.grid, tuple(layers), declared, notes
-    )
+    sensors = tuple(dict.fromkeys(sensor for source in sources for sensor in source.sensors))
+    name = f"{sources[0].name} and {len(sources) - 1} more"
+    return Source(name, placed.grid, tuple(layers), declared, notes, sensors=sensors)
 
 
 def _distinct(layers: list[Layer]) -> list[Layer]:

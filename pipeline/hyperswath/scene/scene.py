@@ -28,6 +28,7 @@ class Scene:
 
     A pixel whose every band has the value `fill` is missing. `notes` tell the user what was assumed.
     `declared_nodata` says that the input has a no-data value or a mask; `legend` is for class rasters.
+    `sensors` are the instruments that the input names in an attribute of that name.
     """
 
     name: str
@@ -37,6 +38,7 @@ class Scene:
     notes: tuple[str, ...] = ()
     declared_nodata: bool = False
     legend: Legend = NO_LEGEND
+    sensors: tuple[str, ...] = ()
 
     @cached_property
     def bands(self) -> tuple[Band, ...]:
@@ -95,6 +97,8 @@ class Scene:
         attrs: dict[str, Any] = {}
         if len(self.bands) > 1 or self.declared_nodata:
             attrs[SETTLED_ATTRIBUTE] = "marked"
+        if self.sensors:
+            attrs["sensors"] = list(self.sensors)
         if self.legend.names:
             attrs |= {"class_codes": list(self.legend.names), "class_names": list(self.legend.names.values())}
         return attrs

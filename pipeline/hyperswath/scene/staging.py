@@ -90,7 +90,7 @@ class StagedReader(Reader):
     def _range(self, corner: Corner, skipped: int, shape: tuple[int, ...]) -> np.ndarray:
         file, start = self.folder / _file_name(corner), skipped * self.dtype.itemsize
         if is_remote(file):
-            data = file.fs.cat_file(file.path, start, start + prod(shape) * self.dtype.itemsize)
+            data = file.fs.cat_file(file.path, start=start, end=start + prod(shape) * self.dtype.itemsize)
             return np.frombuffer(data, self.dtype).reshape(shape)
         return np.fromfile(file, self.dtype, prod(shape), offset=start).reshape(shape)
 

@@ -44,7 +44,7 @@ def _first_bytes(path: Location) -> bytes:
     if path.stat().st_size == 0:
         raise InputError(f"{path} is empty. Copy or download it again.")
     if is_remote(path):
-        return path.fs.cat_file(path.path, 0, 8)
+        return path.fs.cat_file(path.path, start=0, end=8)
     with path.open("rb") as file:
         return file.read(8)
 

@@ -1,6 +1,7 @@
-"""ENVI files. GDAL parses the header; the values are mapped directly, which is quicker."""
+"""ENVI files. GDAL reads their georeference and encoding; the values are mapped directly for speed."""
 
-from dataclasses import replace
+import re
+from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
 from pathlib import Path
@@ -10,7 +11,9 @@ import numpy as np
 
 from hyperswath.errors import InputError
 from hyperswath.scene.formats.bare import ArrayReader
-from hyperswath.scene.layers import Layer, Reader, auxiliary
+from hyperswath.scene.layers import Band, Layer, Reader, named_bands
+from hyperswath.scene.legend import Legend
+from hyperswath.scene.palette import to_hex
 
 _DATA_SUFFIXES = (
     "",
@@ -26,6 +29,7 @@ _DATA_SUFFIXES = (
     ".hyspex",
     ".rfl",
 )
+_FIELD = r"(?m)^\s*([^=\n;]+?)\s*=[ \t]*(\{[^}]*\}|.*)"
 _AXES = {"bsq": "byx", "bil": "ybx", "bip": "yxb"}
 
 
@@ -41,34 +45,52 @@ def data_file(header: Path) -> Path:
     )
 
 
-def with_header(name: str, raster: Any, layers: list[Layer]) -> list[Layer]:
-    """Apply what GDAL leaves in the header: the bad-band list and the bands' own names."""
-    header = {key.lower(): text for key, text in raster.tags(ns="ENVI").items()}
-    names, good = (_items(header.get(key, ""), raster.count) for key in ("band_names", "bbl"))
-    reader = layers[0].reader if header.get("file_compression", "0") != "0" else _mapped(name, raster, header)
-    revised = []
-    for layer in layers:
-        band = replace(layer.band, name=names[layer.index] or f"band_{layer.index + 1}")
-        unused = "flagged bad" if float(good[layer.index] or 1) == 0 else auxiliary(band.name)
-        revised.append(replace(layer, band=band, reader=reader, unused=unused))
-    return revised
+@dataclass(frozen=True)
+class Header:
+    """A header's fields. GDAL passes them on too, but not those with an equals sign or that are not UTF-8."""
 
+    fields: dict[str, str]
 
-def _items(text: str, count: int) -> list[str]:
-    items = [item.strip() for item in text.strip("{} ").split(",")]
-    return (items + [""] * count)[:count]
+    @classmethod
+    def of(cls, raster: Any) -> "Header":
+        path = next(Path(file) for file in raster.files if file.lower().endswith(".hdr"))
+        found = re.findall(_FIELD, path.read_text("utf-8", "replace"))
+        return cls({key.lower().replace("_", " "): value.strip("{} \t\n") for key, value in found})
 
+    def items(self, key: str, count: int | None = None) -> list[str]:
+        """Return a list's items, cut or padded with blanks to `count`."""
+        items = [item.strip() for item in self.fields.get(key, "").split(",")]
+        return items if count is None else (items + [""] * count)[:count]
 
-def _mapped(name: str, raster: Any, header: dict[str, str]) -> Reader:
-    path = Path(raster.name)
-    dtype = np.dtype(raster.dtypes[0]).newbyteorder(">" if header.get("byte_order") == "1" else "<")
-    axes = _AXES[header.get("interleave", "bsq").lower()]
-    shape = tuple({"b": raster.count, "y": raster.height, "x": raster.width}[axis] for axis in axes)
-    offset = int(header.get("header_offset", 0))
-    # GDAL would read the missing part of a short file as zeros.
-    if (size := path.stat().st_size) < (declared := offset + prod(shape) * dtype.itemsize):
-        raise InputError(
-            f"{path} is truncated: it has {size:,} bytes, and its header says {declared:,}. Copy it again."
-        )
-    mapped = partial(np.memmap, path, dtype, "r", offset, shape)
-    return ArrayReader(name, list(map(Path, raster.files)), mapped, axes)
+    def bands(self, count: int) -> list[Band]:
+        units = self.fields.get("wavelength units", "").replace("\N{REPLACEMENT CHARACTER}", "u")
+        return named_bands(self.items("band names", count), self.items("wavelength", count), units)
+
+    def legend(self) -> Legend:
+        lookup = [int(float(item)) % 256 for item in self.items("class lookup") if item]
+        colors = {code: to_hex(lookup[3 * code : 3 * code + 3]) for code in range(len(lookup) // 3)}
+        return Legend({code: name for code, name in enumerate(self.items("class names")) if name}, colors)
+
+    def mapped(self, name: str, raster: Any, layers: list[Layer]) -> list[Layer]:
+        """Apply the bad-band list, and have the layers read from the data file directly."""
+        compressed = self.fields.get("file compression", "0") != "0"
+        reader = layers[0].reader if compressed else self._reader(name, raster)
+        bad = [float(item or 1) == 0 for item in self.items("bbl", raster.count)]
+        return [
+            replace(layer, reader=reader, unused="flagged bad" if bad[layer.index] else layer.unused)
+            for layer in layers
+        ]
+
+    def _reader(self, name: str, raster: Any) -> Reader:
+        path = Path(raster.name)
+        dtype = np.dtype(raster.dtypes[0]).newbyteorder(">" if self.fields.get("byte order") == "1" else "<")
+        axes = _AXES[self.fields.get("interleave", "bsq").lower()]
+        shape = tuple({"b": raster.count, "y": raster.height, "x": raster.width}[axis] for axis in axes)
+        offset = int(self.fields.get("header offset") or 0)
+        # GDAL would read the missing part of a short file as zeros.
+        if (size := path.stat().st_size) < (declared := offset + prod(shape) * dtype.itemsize):
+            raise InputError(
+                f"{path} is truncated: it has {size:,} bytes; its header says {declared:,}. Copy it again."
+            )
+        mapped = partial(np.memmap, path, dtype, "r", offset, shape)
+        return ArrayReader(name, list(map(Path, raster.files)), mapped, axes)

@@ -9,7 +9,7 @@ from rasterio.enums import ColorInterp, MaskFlags
 from hyperswath.errors import InputError
 from hyperswath.scene.formats import envi
 from hyperswath.scene.formats.rasters import RasterReader, grid_of_raster, open_raster
-from hyperswath.scene.layers import Band, Encoding, Layer, Source, auxiliary, check_layout, nanometres
+from hyperswath.scene.layers import Band, Encoding, Layer, Source, auxiliary, check_layout, named_bands
 from hyperswath.scene.legend import legend_of_raster
 from hyperswath.store.locations import Location
 
@@ -25,23 +25,25 @@ def open_file(path: Location, variable: str | None) -> Source:
     with open_raster(data) as raster:
         for dtype in set(raster.dtypes) or {"uint8"}:
             check_layout(str(path), raster.count, np.dtype(dtype.removesuffix("_int16")))
-        layers = _layers(data, raster)
         if raster.driver == "ENVI":
-            layers = envi.with_header(str(path), raster, layers)
+            header = envi.Header.of(raster)
+            layers = header.mapped(str(path), raster, _layers(data, raster, header.bands(raster.count)))
+            legend = header.legend()
+        else:
+            layers, legend = _layers(data, raster, _bands(raster)), legend_of_raster(raster, data)
         declared = any(layer.encoding.nodata or layer.mask for layer in layers)
-        legend = legend_of_raster(raster, data)
         return Source(str(path), grid_of_raster(raster), tuple(layers), declared, legend=legend)
 
 
-def _layers(path: Location, raster: Any) -> list[Layer]:
+def _layers(path: Location, raster: Any, bands: list[Band]) -> list[Layer]:
     # rasterio builds each of these lists anew whenever it is asked for.
-    dtypes, flags, descriptions = raster.dtypes, raster.mask_flag_enums, raster.descriptions
+    dtypes, flags = raster.dtypes, raster.mask_flag_enums
     scales, offsets, nodata = raster.scales, raster.offsets, raster.nodatavals
     readers = {dtype: RasterReader(path, raster, dtypes.index(dtype)) for dtype in set(dtypes)}
     masks = RasterReader(path, raster, masks=True)
-    wavelengths, alpha = _wavelengths(raster), _alpha(raster, raster.colorinterp)
+    alpha = _alpha(raster, raster.colorinterp)
     layers = []
-    for index in range(raster.count):
+    for index, band in enumerate(bands):
         if index == alpha:
             continue
         mask = None
@@ -49,7 +51,6 @@ def _layers(path: Location, raster: Any) -> list[Layer]:
             mask = Layer(Band("mask"), masks, 0 if MaskFlags.per_dataset in flags[index] else index)
         elif alpha is not None:
             mask = Layer(Band("alpha"), readers[dtypes[alpha]], alpha)
-        band = Band(descriptions[index] or f"band_{index + 1}", wavelengths[index])
         encoding = Encoding(scales[index], offsets[index], _declared(nodata[index]))
         layers.append(Layer(band, readers[dtypes[index]], index, encoding, mask, auxiliary(band.name)))
     return layers
@@ -77,15 +78,12 @@ def _alpha(raster: Any, colors: Sequence[ColorInterp]) -> int | None:
     return index if sample.size == 0 or np.mean(sample == 255) >= 0.5 else None
 
 
-def _wavelengths(raster: Any) -> list[float | None]:
+def _bands(raster: Any) -> list[Band]:
     values, units = [], ""
     for number in raster.indexes:
         tags = {key.lower(): text for key, text in raster.tags(number).items()}
         if "wavelength" not in tags and (um := raster.tags(number, "IMAGERY").get("CENTRAL_WAVELENGTH_UM")):
             tags = {"wavelength": um, "wavelength_units": "um"}
         units = tags.get("wavelength_units", units)
-        try:
-            values.append(float(tags.get("wavelength", "nan")))
-        except ValueError:
-            values.append(np.nan)
-    return nanometres(values, units)
+        values.append(tags.get("wavelength", ""))
+    return named_bands(raster.descriptions, values, units)

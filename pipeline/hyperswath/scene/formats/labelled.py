@@ -143,6 +143,7 @@ def describe(
         tuple(layers),
         any(declares_missing(variables[key]) for key in measured),
         legend=legend_of_attrs(first.attrs),
+        sensors=tuple(map(str, np.ravel(first.attrs.get("sensors", attrs.get("sensors", []))))),
     )
     others = [
         key for key in rasters if key not in keys and planes[key] and not _auxiliary(key, variables[key])

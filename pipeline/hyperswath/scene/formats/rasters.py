@@ -14,6 +14,7 @@ from weakref import WeakSet
 
 import numpy as np
 import rasterio
+from rasterio.enums import Interleaving
 from rasterio.env import get_gdal_config, set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning
 
@@ -24,6 +25,7 @@ from hyperswath.store.tiling import Window
 
 _CACHE_BYTES = 64 << 20
 """GDAL's block cache would otherwise grow to a twentieth of the machine's memory."""
+_NARROW_STRIP = 2048
 _MOST_KEPT_OPEN = 256
 _kept_open: WeakSet[Any] = WeakSet()
 _opening = threading.Lock()
@@ -61,6 +63,9 @@ class RasterReader(Reader):
                     min(part.block_shapes[0][0], raster.height),
                     min(part.block_shapes[0][1], raster.width),
                 )
+        # Direct reading takes only a window's bytes from an uncompressed TIFF, not whole strips.
+        wide_strips = not self.compressed and self.block[1] == raster.width > _NARROW_STRIP
+        self.direct = wide_strips and _is_whole(raster, location.stat().st_size)
         self._idle: list[Any] = []
 
     def __getstate__(self) -> dict[str, Any]:
@@ -69,7 +74,7 @@ class RasterReader(Reader):
     def read(self, indices: Sequence[int], window: Window) -> np.ndarray:
         numbers = [index + 1 for index in indices]
         ranges = (window.top, window.bottom), (window.left, window.right)
-        with _settings(self.location):
+        with _settings(self.location, direct=self.direct):
             try:
                 raster = self._idle.pop()
             except IndexError:
@@ -92,14 +97,25 @@ def _open(location: Location, mode: str, **profile: Any) -> Any:
         return rasterio.open(name, mode, **profile)
 
 
-def _settings(location: Location) -> rasterio.Env:
+def _is_whole(raster: Any, size: int) -> bool:
+    """Say whether every strip of a TIFF lies inside its file. Direct reading does not notice otherwise."""
+    strips = range(-(-raster.height // raster.block_shapes[0][0]))
+    for band in raster.indexes if raster.interleaving is Interleaving.band else [1]:
+        offsets = [int(raster.get_tag_item(f"BLOCK_OFFSET_0_{n}", "TIFF", band) or size) for n in strips]
+        last = int(np.argmax(offsets))
+        if offsets[last] + int(raster.get_tag_item(f"BLOCK_SIZE_0_{last}", "TIFF", band) or 1) > size:
+            return False
+    return True
+
+
+def _settings(location: Location, *, direct: bool = False) -> rasterio.Env:
     """GDAL finds S3 credentials for itself, but not the endpoint that every other client is using."""
     if not is_remote(location):
-        # Direct reading takes only a window's bytes from an uncompressed TIFF, not whole strips.
-        return rasterio.Env(GTIFF_DIRECT_IO=True)
-    client = location.fs.s3.meta
-    endpoint = urlsplit(client.endpoint_url)
+        return rasterio.Env(GTIFF_DIRECT_IO=direct)
+    endpoint = urlsplit(location.fs.s3.meta.endpoint_url)
     settings = {"CPL_VSIL_CURL_NON_CACHED": "/vsis3/", "GDAL_HTTP_MAX_RETRY": "3"}
+    if location.fs.anon:
+        settings["AWS_NO_SIGN_REQUEST"] = "YES"
     if not str(endpoint.hostname).endswith(".amazonaws.com"):
         secure = "YES" if endpoint.scheme == "https" else "NO"
         settings |= {"AWS_S3_ENDPOINT": endpoint.netloc, "AWS_HTTPS": secure, "AWS_VIRTUAL_HOSTING": "FALSE"}

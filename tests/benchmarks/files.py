@@ -1,0 +1,129 @@
+"""Time the reading of each scene format, and the writing of each result format, beside plain peers.
+
+    python -m tests.benchmarks.files --side 7168
+
+Figures are CPU time, which other work on the machine disturbs less than it does wall time. Reading is of
+every tile with a halo of one pixel, on two threads, into float32 with NaN for missing values, and includes
+opening and any unpacking. The peer reads the same windows through rioxarray or xarray.
+"""
+
+import argparse
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import rasterio.features
+import rioxarray
+import xarray as xr
+
+import hyperswath
+from hyperswath.api.produce import Work, start_run
+from hyperswath.runtime.options import Compute
+from hyperswath.scene import load_scene
+from hyperswath.store.tiling import Tiling
+from tests.benchmarks.harness import header, row
+from tests.benchmarks.synthetic import write_scene
+
+TILED = {"tiled": True, "blockxsize": 256, "blockysize": 256}
+RASTERS = {
+    "GeoTIFF, tiled, deflate": ("tiled.tif", {"compress": "deflate", "zlevel": 1, **TILED}),
+    "GeoTIFF, striped, deflate": ("striped.tif", {"compress": "deflate", "zlevel": 1}),
+    "GeoTIFF, striped": ("plain.tif", {}),
+    "ENVI, BIP": ("bip.img", {"driver": "ENVI", "interleave": "bip"}),
+    "ENVI, BSQ": ("bsq.img", {"driver": "ENVI"}),
+}
+
+
+def cpu_seconds(function):
+    start = time.process_time()
+    function()
+    return time.process_time() - start
+
+
+def windows(shape):
+    return [window.grown(1, shape) for window in Tiling(shape, 1024)]
+
+
+def _read(scene, window):
+    scene.read(window)
+
+
+def read_ours(path):
+    work = Work("read", load_scene(path), {}, 1)
+    with start_run(work, path.with_name("unused.zarr"), Compute(tile=1024, workers=2, quiet=True)) as started:
+        started.run.map("read", _read, started.scene, windows(work.scene.grid.shape))
+
+
+def read_peer(path):
+    if path.suffix in (".nc", ".zarr"):
+        scene = xr.open_dataset(path, cache=False).scene
+    else:
+        scene = rioxarray.open_rasterio(path, masked=True, cache=False)
+    with ThreadPoolExecutor(2) as pool:
+        for _ in pool.map(lambda window: scene[:, *window.slices].values.shape, windows(scene.shape[1:])):
+            pass
+
+
+def write_inputs(folder, side, bands):
+    write_scene(folder / "source.zarr", side, bands=bands)
+    scene = xr.open_zarr(folder / "source.zarr", mask_and_scale=False, consolidated=False).scene.load()
+    scene = scene.rename(lat="y", lon="x").drop_encoding().rio.write_crs(4326)
+    for name, options in RASTERS.values():
+        scene.rio.to_raster(folder / name, **options)
+    scene.to_netcdf(folder / "chunked.nc", encoding={"scene": {"zlib": True, "complevel": 1}})
+    hyperswath.convert(folder / "bsq.img", folder / "converted.zarr", quiet=True)
+    names = {title: name for title, (name, _) in RASTERS.items()}
+    return names | {
+        "NetCDF 4, zlib": "chunked.nc",
+        "Zarr, 512 px chunks": "source.zarr",
+        "Zarr from convert": "converted.zarr",
+    }
+
+
+def polygons_in_memory(result, path):
+    import geopandas
+
+    shapes = rasterio.features.shapes(
+        result.segment.values.astype(np.int32), transform=result.rio.transform()
+    )
+    features = ({"geometry": shape, "properties": {"segment": value}} for shape, value in shapes)
+    geopandas.GeoDataFrame.from_features(features, crs=result.rio.crs).to_file(path)
+
+
+def main(folder, side, bands):
+    header("Scene", "ns a value", "Peer", "Ratio")
+    for title, name in write_inputs(folder, side, bands).items():
+        ours, peer = (
+            cpu_seconds(partial(read, folder / name)) * 1e9 / (side**2 * bands)
+            for read in (read_ours, read_peer)
+        )
+        row(title, f"{ours:.1f}", f"{peer:.1f}", f"{peer / ours:.1f}x")
+
+    result = hyperswath.segment(folder / "converted.zarr", folder / "segments.zarr", quiet=True)
+    peers = {
+        ".tif": lambda path: result.segment.rio.to_raster(
+            path, driver="COG", compress="deflate", resampling="nearest"
+        ),
+        ".gpkg": partial(polygons_in_memory, result),
+    }
+    header("Segments to", "ns a pixel", "Peer, in memory", "Ratio")
+    for suffix in (".tif", ".gpkg", ".png"):
+        ours = cpu_seconds(partial(hyperswath.save, result, folder / f"ours{suffix}")) * 1e9 / side**2
+        if suffix in peers:
+            peer = cpu_seconds(partial(peers[suffix], folder / f"peer{suffix}")) * 1e9 / side**2
+            row(suffix, f"{ours:.0f}", f"{peer:.0f}", f"{peer / ours:.1f}x")
+        else:
+            row(suffix, f"{ours:.0f}", "", "")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--side", type=int, default=4096)
+    parser.add_argument("--bands", type=int, default=5)
+    parser.add_argument("--keep", type=Path, help="an empty folder in which to leave the files")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        main(given.keep or Path(temporary), given.side, given.bands)

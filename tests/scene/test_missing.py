@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+import xarray as xr
+from numpy.testing import assert_array_equal
+
+from hyperswath import InputError
+from hyperswath.scene import load_scene
+from tests.scene.writers import geotiff, labelled
+
+
+def missing(source, **options):
+    scene = load_scene(source, **options)
+    return np.isnan(scene.read(scene.grid.window))
+
+
+def framed(fill, bands=3, shape=(20, 30)):
+    """Ones, with fill in part of the right edge, and the same value in one band of another pixel."""
+    values = np.ones((bands, *shape), np.int16)
+    values[:, shape[0] // 3 : shape[0] // 2, -3:] = fill
+    values[0, 5, 5] = fill
+    return values
+
+
+@pytest.mark.parametrize("fill", [0, -9999])
+@pytest.mark.parametrize("shape", [(20, 30), (3000, 8), (8, 3000)])
+def test_undeclared_fill_on_the_edge_is_missing(fill, shape, tmp_path):
+    values = framed(fill, shape=shape)
+    labelled(values.astype(np.float32)).to_netcdf(tmp_path / "a.nc")
+    for source in (geotiff(tmp_path / "a.tif", values), tmp_path / "a.nc", labelled(values)):
+        assert_array_equal(missing(source), np.broadcast_to((values == fill).all(axis=0), values.shape))
+        assert "--nodata none" in load_scene(source).notes[-1]
+        assert not missing(source, nodata="none").any()
+
+
+def test_zeros_are_data_inside_a_scene_or_with_two_bands_or_another_declared_value(tmp_path):
+    inside = np.pad(framed(0), ((0, 0), (1, 1), (1, 1)), constant_values=1)
+    assert not missing(labelled(inside)).any()
+    assert not missing(labelled(framed(0, bands=2))).any()
+    assert not missing(geotiff(tmp_path / "a.tif", framed(0), nodata=-1)).any()
+
+
+def test_fill_is_found_beside_a_wholly_missing_band():
+    values = framed(0, bands=4).astype(np.float32)
+    values[0] = np.nan
+    assert_array_equal(missing(labelled(values)).all(axis=0), values[1] == 0)
+
+
+def test_nodata_adds_a_value_and_none_drops_the_declared_one(tmp_path):
+    values = framed(7)
+    values[1, 2, 2] = 9
+    path = geotiff(tmp_path / "a.tif", values, nodata=7)
+    assert_array_equal(missing(path, nodata="9"), values > 1)
+    assert not missing(path, nodata="None").any()
+    with pytest.raises(InputError, match="--nodata"):
+        load_scene(path, nodata="zero")
+
+
+def test_infinities_and_huge_sentinels_are_missing():
+    values = np.array([[[1, np.inf, -np.inf, 1e30, -3.4e38, 1e300, 1e20]]])
+    assert missing(labelled(values)).ravel().tolist() == [False, True, True, True, True, True, False]
+
+
+@pytest.mark.parametrize("limits", [np.int16([0, 100]), np.float32([10, 60])], ids=["packed", "unpacked"])
+def test_a_valid_range_holds_whether_or_not_xarray_has_unpacked_the_values(limits, tmp_path):
+    attrs = {"scale_factor": 0.5, "add_offset": 10.0, "valid_range": limits}
+    xr.DataArray(np.int16([[-1, 0, 100, 101]]), dims=("y", "x"), attrs=attrs).to_netcdf(tmp_path / "a.nc")
+    for source in (tmp_path / "a.nc", xr.open_dataarray(tmp_path / "a.nc")):
+        assert missing(source).ravel().tolist() == [True, False, False, True]
+
+
+def test_a_quality_file_is_left_out_and_does_not_hide_fill(tmp_path):
+    paths = [geotiff(tmp_path / f"LC08_B{n}.tif", band[None]) for n, band in enumerate(framed(0))]
+    paths.append(geotiff(tmp_path / "LC08_QA_PIXEL.tif", framed(0)[:1] + 5, nodata=1))
+    scene = load_scene(paths)
+    assert ([band.name for band in scene.bands], scene.fill) == (["B0", "B1", "B2"], 0)
+    assert len(load_scene(paths, bands="all").bands) == 4
+
+
+def test_the_landsat_sample_loses_its_zero_fill(public_data):
+    (path,) = public_data.glob("landsat8_224078/*.TIF")
+    assert missing(path).mean() == pytest.approx(0.165, abs=0.001)
