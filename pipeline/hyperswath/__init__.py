@@ -8,6 +8,8 @@ from hyperswath.errors import InputError, RunError
 if TYPE_CHECKING:
     from hyperswath.api.classify import classify as classify
     from hyperswath.api.cluster import cluster as cluster
+    from hyperswath.api.assess import assess as assess
+    from hyperswath.api.sample import sample as sample
     from hyperswath.api.save import open_result as open_result
     from hyperswath.api.save import plot as plot
     from hyperswath.api.save import save as save
@@ -26,6 +28,8 @@ _MODULES = {
     "open_result": "api.save",
     "plot": "api.save",
     "segment": "api.segment",
+    "assess": "api.assess",
+    "sample": "api.sample",
     "cluster": "api.cluster",
     "train": "api.train",
     "classify": "api.classify",

@@ -4,17 +4,13 @@ Every pixel holds a ticket, a hash of its place, and a class's sample is its low
 size of each class, a tile can discard all but the few tickets that stand a chance.
 """
 
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from hyperswath.labels.model import LabelledPixels, Labels
+from hyperswath.labels.model import LabelledPixels, Labels, Mapper
 from hyperswath.store.tiling import Tiling
 from hyperswath_kernels.hashing import hash_keys
-
-Mapper = Callable[[str, Callable[[Any, Any], Any], Any, Iterable[Any]], list[Any]]
-"""`Run.map` or `Runner.map`."""
 
 
 def tickets(rows: np.ndarray, columns: np.ndarray, seed: int) -> np.ndarray:

@@ -1,10 +1,10 @@
 """Points and polygons with their attributes, from a vector file, a table or a GeoDataFrame."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import pyogrio
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
@@ -15,6 +15,7 @@ from hyperswath.labels.fields import Classes, choose_field, parse_classes
 from hyperswath.labels.model import TABLE_SUFFIXES, listed
 from hyperswath.labels.table import read_table
 from hyperswath.scene.grid import Grid
+from hyperswath.store.locations import Location, is_remote
 
 _PIECES_A_SIDE = 16
 
@@ -29,13 +30,13 @@ class Features(NamedTuple):
 
 
 def read_features(
-    source: Path | gpd.GeoDataFrame,
+    source: Location | gpd.GeoDataFrame,
     grid: Grid,
     field: str | None,
     crs: str | None,
     nodata: float | str | None,
 ) -> Features:
-    if not isinstance(source, Path):
+    if isinstance(source, pd.DataFrame):
         name, frame = "The label table", source
     elif source.suffix.lower() in TABLE_SUFFIXES:
         name, (frame, crs) = str(source), read_table(source, grid, crs)
@@ -50,19 +51,20 @@ def read_features(
     return Features(name, frame, crs, field, parse_classes(name, frame[field], nodata))
 
 
-def _read_layer(path: Path, field: str | None) -> tuple[gpd.GeoDataFrame, str | None]:
+def _read_layer(path: Location, field: str | None) -> tuple[gpd.GeoDataFrame, str | None]:
     """The only layer with geometry, or the one that `field` names as LAYER.FIELD."""
+    file = path.read_bytes() if is_remote(path) else path
     try:
-        layers = [layer for layer, geometry in pyogrio.list_layers(path) if geometry]
+        layers = [layer for layer, geometry in pyogrio.list_layers(file) if geometry]
         layer, _, rest = (field or "").rpartition(".")
         if layer in layers:
-            return pyogrio.read_dataframe(path, layer=layer), rest
+            return pyogrio.read_dataframe(file, layer=layer), rest
         if len(layers) > 1:
             raise InputError(
                 f"{path} has the layers {listed(layers)}. Choose one with --label-field LAYER.FIELD, "
                 f"as in --label-field {layers[0]}.{field or 'class'}."
             )
-        return pyogrio.read_dataframe(path), field
+        return pyogrio.read_dataframe(file, layer=layers[0] if layers else None), field
     except (DataSourceError, DataLayerError) as error:
         raise InputError(f"Cannot read {path} as points or polygons: {error}") from error
 
@@ -78,8 +80,8 @@ def single_parts(features: Features) -> tuple[np.ndarray, np.ndarray]:
             break
     if (lines := shapely.get_dimensions(parts) == 1).any():
         raise InputError(
-            f"Feature {owners[lines][0] + 1} of {features.name} is a line, but labels are points or polygons. "
-            "Buffer the lines to their width."
+            f"Feature {owners[lines][0] + 1} of {features.name} is a line, but labels are points or "
+            "polygons. Buffer the lines to their width."
         )
     present = ~shapely.is_empty(parts)
     return parts[present], owners[present]

@@ -2,9 +2,9 @@
 
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,9 @@ VECTOR_SUFFIXES = (".gpkg", ".geojson", ".json", ".shp", ".zip", ".fgb", ".kml",
 MAX_CLASSES = 255
 # Readers deliver float32, which holds every whole number below this exactly.
 CODE_LIMIT = 2**24
+
+Mapper = Callable[[str, Callable[[Any, Any], Any], Any, Iterable[Any]], list[Any]]
+"""`Run.map` or `Runner.map`."""
 
 
 class LabelledPixels(NamedTuple):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hyperswath.errors import InputError
+from hyperswath.scene.control import spans_plane, spline
 from hyperswath.scene.grid import Grid
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ def check_crs(name: str, crs: str | None, grid: Grid) -> str:
 
 def is_placed(grid: Grid) -> bool:
     """Whether a grid's pixels have coordinates other than their row and column."""
-    return grid.transform is not None or bool(grid.gcps) or _has_axes(grid)
+    return grid.transform is not None or spans_plane(grid) or _has_axes(grid)
 
 
 def coincide(a: Grid, b: Grid) -> bool:
@@ -101,9 +102,9 @@ def to_pixels(grid: Grid, x: np.ndarray, y: np.ndarray) -> Pair:
         return ~grid.transform @ (x, y)
     if _has_axes(grid):
         return _along(grid, 1, x, inverse=True), _along(grid, 0, y, inverse=True)
-    if grid.gcps:
-        with _spline(grid) as spline:
-            rows, columns = spline.rowcol(x, y, op=np.positive)
+    if spans_plane(grid):
+        with spline(grid) as warp:
+            rows, columns = warp.rowcol(x, y, op=np.positive)
         return np.asarray(columns), np.asarray(rows)
     return x, y
 
@@ -114,9 +115,9 @@ def to_map(grid: Grid, columns: np.ndarray, rows: np.ndarray) -> Pair:
         return grid.transform @ (columns, rows)
     if _has_axes(grid):
         return _along(grid, 1, columns, inverse=False), _along(grid, 0, rows, inverse=False)
-    if grid.gcps:
-        with _spline(grid) as spline:
-            x, y = spline.xy(rows, columns, offset="ul")
+    if spans_plane(grid):
+        with spline(grid) as warp:
+            x, y = warp.xy(rows, columns, offset="ul")
         return np.asarray(x), np.asarray(y)
     return columns, rows
 
@@ -172,10 +173,3 @@ def _along(grid: Grid, axis: int, values: np.ndarray, *, inverse: bool) -> np.nd
     order = np.argsort(centres)
     known = (centres[order], pixels[order]) if inverse else (pixels, centres)
     return make_interp_spline(*known, k=1)(values)
-
-
-def _spline(grid: Grid) -> Any:
-    from rasterio.control import GroundControlPoint
-    from rasterio.transform import GCPTransformer
-
-    return GCPTransformer([GroundControlPoint(*point) for point in grid.gcps], tps=True)

@@ -3,14 +3,14 @@
 import hashlib
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from hyperswath.errors import InputError
 from hyperswath.labels import placing
-from hyperswath.labels.model import LabelledPixels, Labels, check_class_count, check_codes, listed
+from hyperswath.labels.model import LabelledPixels, Labels, Mapper, check_class_count, check_codes, listed
 from hyperswath.scene import Grid, Scene, load_scene
 from hyperswath.store.tiling import Tiling, Window
 
@@ -24,6 +24,7 @@ _REMEDY = "Check that it is the label raster, and pass its no-data value with --
 class AlignedRaster:
     """A one-band raster as seen from a grid: each pixel takes the value under its centre."""
 
+    name: str
     raster: Scene
     source: Grid | None
     """Where the raster lies, or None if its pixels are the grid's."""
@@ -66,8 +67,11 @@ def by_tile(tiling: Tiling, rows: np.ndarray, columns: np.ndarray) -> list[tuple
     tiles = rows // tiling.size * tiling.columns + columns // tiling.size
     order = np.argsort(tiles, kind="stable")
     groups = np.split(order, np.flatnonzero(np.diff(tiles[order])) + 1) if len(order) else []
-    bounds = [(rows[g].min(), columns[g].min(), rows[g].max() + 1, columns[g].max() + 1) for g in groups]
-    return [(Window(*map(int, box)), group) for box, group in zip(bounds, groups, strict=True)]
+    return [(bounding_window(rows[group], columns[group]), group) for group in groups]
+
+
+def bounding_window(rows: np.ndarray, columns: np.ndarray) -> Window:
+    return Window(int(rows.min()), int(columns.min()), int(rows.max()) + 1, int(columns.max()) + 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,34 +109,28 @@ def count_codes(codes: np.ndarray) -> dict[int, int]:
     else:
         counts = np.bincount(codes.astype(np.intp) - least)
         found, counts = np.flatnonzero(counts) + least, counts[counts > 0]
-    return dict(zip(map(int, found), counts.tolist(), strict=True))
+    return dict(zip(found.astype(np.int64).tolist(), counts.tolist(), strict=True))
 
 
 def read_raster(
-    source: Any, grid: Grid, field: str | None, crs: str | None, nodata: float | str | None
+    source: Any, grid: Grid, field: str | None, crs: str | None, nodata: float | str | None, map: Mapper
 ) -> RasterLabels:
     """Open a label raster and pass over it once, a block at a time, to learn its classes."""
     raster = _open(source, field, "none" if nodata == "none" else None)
     if nodata not in (None, 0) and 0 in raster.layers[0].encoding.nodata:
         raster = _open(source, field, "none")
-    name = raster.name if isinstance(source, str | Path) else "The label array"
+    name = "The label array" if isinstance(source, xr.DataArray | xr.Dataset) else raster.name
     assumed = nodata is None and not raster.declared_nodata
     aligned = AlignedRaster(
-        raster, _place(name, raster.grid, crs, grid), grid, 0 if assumed else _value(nodata)
+        name, raster, _place(name, raster.grid, crs, grid), grid, 0 if assumed else _value(nodata)
     )
 
     counts: Counter[int] = Counter()
     extents = []
-    for block in filter(aligned.may_reach, Tiling(grid.shape, BLOCK)):
-        values = aligned.read(block)
-        labelled = ~np.isnan(values)
-        if labelled.any():
-            check_codes(name, values := values[labelled], _REMEDY)
-            counts.update(count_codes(values))
-            check_class_count(name, len(counts), _REMEDY)
-            rows, columns = np.flatnonzero(labelled.any(1)), np.flatnonzero(labelled.any(0))
-            corners = np.array([rows[0], columns[0], rows[-1] + 1, columns[-1] + 1]) + block[:2] * 2
-            extents.append(Window(*corners.tolist()))
+    for found, extent in filter(None, map("survey labels", _survey, aligned, Tiling(grid.shape, BLOCK))):
+        counts.update(found)
+        extents.append(extent)
+    check_class_count(name, len(counts), _REMEDY)
     if not counts:
         where = "" if aligned.source is None else _whereabouts(aligned.source, grid)
         zero = " 0 is taken as unlabelled; --label-nodata none makes it a class." * assumed
@@ -160,6 +158,21 @@ def read_raster(
     )
 
 
+def _survey(aligned: AlignedRaster, block: Window) -> tuple[dict[int, int], Window] | None:
+    """The pixels of each code in a block, and a box around them."""
+    if not aligned.may_reach(block):
+        return None
+    values = aligned.read(block)
+    labelled = ~np.isnan(values)
+    if not labelled.any():
+        return None
+    check_codes(aligned.name, values := values[labelled], _REMEDY)
+    counts = count_codes(values)
+    check_class_count(aligned.name, len(counts), _REMEDY)
+    rows, columns = np.flatnonzero(labelled.any(1)), np.flatnonzero(labelled.any(0))
+    return counts, bounding_window(rows + block.top, columns + block.left)
+
+
 def _value(nodata: float | str | None) -> float | None:
     try:
         return None if nodata is None or nodata == "none" else float(nodata)
@@ -168,10 +181,9 @@ def _value(nodata: float | str | None) -> float | None:
 
 
 def _open(source: Any, field: str | None, nodata: str | None) -> Scene:
-    if isinstance(source, str | Path):
-        has_variables = Path(source).suffix.lower() in _WITH_VARIABLES
-    else:
-        has_variables = hasattr(source, "data_vars")
+    has_variables = isinstance(source, xr.Dataset) or (
+        not isinstance(source, xr.DataArray) and source.suffix.lower() in _WITH_VARIABLES
+    )
     try:
         variable, bands = (field, None) if has_variables else (None, field)
         raster = load_scene(source, variable=variable, bands=bands, nodata=nodata)

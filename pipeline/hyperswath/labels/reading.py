@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -11,15 +11,18 @@ import pandas as pd
 import xarray as xr
 
 from hyperswath.errors import InputError
-from hyperswath.labels.model import TABLE_SUFFIXES, VECTOR_SUFFIXES, Labels
+from hyperswath.labels.model import TABLE_SUFFIXES, VECTOR_SUFFIXES, Labels, Mapper
 from hyperswath.labels.placing import parse_crs
 from hyperswath.labels.raster import read_raster
 from hyperswath.scene.grid import Grid
+from hyperswath.store.locations import locate
 
 if TYPE_CHECKING:
     import geopandas as gpd
 
     from hyperswath.labels.features import Features
+
+_SPREADSHEETS = (".xlsx", ".xls", ".ods")
 
 LabelSource: TypeAlias = "str | os.PathLike[str] | xr.DataArray | np.ndarray | gpd.GeoDataFrame"
 
@@ -40,22 +43,35 @@ def read_labels(
     return labels
 
 
+def _in_turn(title: str, function: Callable[[Any, Any], Any], shared: Any, items: Iterable[Any]) -> list[Any]:
+    return [function(shared, item) for item in items]
+
+
 def open_labels(
-    source: LabelSource, grid: Grid, *, field: str | None, crs: Any, nodata: float | str | None
+    source: Any,
+    grid: Grid,
+    *,
+    field: str | None,
+    crs: Any,
+    nodata: float | str | None,
+    map: Mapper = _in_turn,
 ) -> Labels | Features:
     """A raster as labels; points and polygons as they are, for a caller that needs their other fields."""
     crs, nodata = parse_crs(crs), _parse_nodata(nodata)
     if isinstance(source, np.ndarray):
         source = xr.DataArray(source)
+    is_raster = isinstance(source, xr.DataArray | xr.Dataset)
     if isinstance(source, str | os.PathLike):
-        source = Path(source).expanduser()
+        source = locate(source)
         if not source.exists():
             raise InputError(f"{source} does not exist. Check the path of the labels.")
+        if source.suffix.lower() in _SPREADSHEETS:
+            raise InputError(f'{source} is a spreadsheet. Save its points as "CSV UTF-8".')
         is_raster = source.suffix.lower() not in (*TABLE_SUFFIXES, *VECTOR_SUFFIXES)
-    else:
-        is_raster = not isinstance(source, pd.DataFrame)
+    elif not (is_raster or isinstance(source, pd.DataFrame)):
+        raise InputError(f"Labels are a path, a DataArray or a GeoDataFrame, not {type(source).__name__}.")
     if is_raster:
-        return read_raster(source, grid, field, crs, nodata)
+        return read_raster(source, grid, field, crs, nodata, map)
     from hyperswath.labels.features import read_features
 
     return read_features(source, grid, field, crs, nodata)

@@ -36,6 +36,9 @@ class TrainingRecord:
         )
         return cls(labels.grid, runs, tuple(zip(labels.codes, labels.counts, strict=True)))
 
+    def came_from(self, labels: Labels) -> bool:
+        return self.classes == tuple(zip(labels.codes, labels.counts, strict=True))
+
     def to_json(self) -> str:
         """The `training` attribute of a result or model: a byte or two for each scattered label."""
         origins = self.runs.rows * self.grid.shape[1]
@@ -66,8 +69,8 @@ class TrainingRecord:
                 "The map's record of where it was trained is damaged. Make the map again."
             ) from error
         raise InputError(
-            f"The map's training record has format {record['format']}, and this version reads up to {FORMAT}. "
-            "Upgrade hyperswath."
+            f"The map's training record has format {record['format']}, and this version reads up to "
+            f"{FORMAT}. Upgrade hyperswath."
         )
 
     @classmethod

@@ -5,7 +5,6 @@ import io
 import itertools
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
@@ -16,6 +15,7 @@ from hyperswath.errors import InputError
 from hyperswath.labels.fields import BLANKS
 from hyperswath.labels.placing import PIXELS, parse_crs
 from hyperswath.scene.grid import Grid
+from hyperswath.store.locations import Location
 
 _AXES = {
     "degrees": (
@@ -29,7 +29,7 @@ _DELIMITERS = ",;\t|"
 _TITLE_LINES = 50
 
 
-def read_table(path: Path, grid: Grid, crs: Any) -> tuple[gpd.GeoDataFrame, Any]:
+def read_table(path: Location, grid: Grid, crs: Any) -> tuple[gpd.GeoDataFrame, Any]:
     """The points with their other columns as text, and the CRS of their coordinates, or `PIXELS`."""
     table = _read_cells(path)
     pairs = _coordinate_columns(list(table.columns))
@@ -38,7 +38,10 @@ def read_table(path: Path, grid: Grid, crs: Any) -> tuple[gpd.GeoDataFrame, Any]
     else:
         preference = ("degrees", "pixels", "map") if grid.crs else ("pixels", "map", "degrees")
     kind = next(kind for kind in preference if kind in pairs)
-    x, y = (_numbers(path, table[column], kind) for column in pairs[kind])
+    x, y = (
+        parse_numbers(path, table[column], counts=kind == "pixels", small=kind == "degrees")
+        for column in pairs[kind]
+    )
     if kind == "pixels":
         x, y, crs = x + 0.5, y + 0.5, PIXELS
     elif kind == "degrees" and crs is None:
@@ -60,7 +63,7 @@ def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
         yield reader.line_num, [cell.strip() for cell in row]
 
 
-def _read_cells(path: Path) -> pd.DataFrame:
+def _read_cells(path: Location) -> pd.DataFrame:
     """The rows under the header, indexed by line. The header is the first line to name coordinates."""
     try:
         text = path.read_text(encoding="utf-8-sig")
@@ -77,7 +80,7 @@ def _read_cells(path: Path) -> pd.DataFrame:
     )
 
 
-def _frame(path: Path, header: list[str], rows: dict[int, list[str]]) -> pd.DataFrame:
+def _frame(path: Location, header: list[str], rows: dict[int, list[str]]) -> pd.DataFrame:
     width = max(index for index, cell in enumerate(header) if cell) + 1
     for line, row in rows.items():
         if any(row[len(header) :]):
@@ -92,8 +95,11 @@ def _frame(path: Path, header: list[str], rows: dict[int, list[str]]) -> pd.Data
     return pd.DataFrame(cells, index=list(rows), columns=header[:width], dtype=str)[named]
 
 
-def _numbers(path: Path, cells: pd.Series, kind: str) -> np.ndarray:
-    """One column of coordinates, with a decimal point or comma; NaN where it is blank."""
+def parse_numbers(path: object, cells: pd.Series, *, counts: bool, small: bool) -> np.ndarray:
+    """A column of text with a decimal point or comma; NaN where it is blank.
+
+    "1,234" is settled only for `counts`, which are whole, and for `small` numbers, which stay under 1,000.
+    """
 
     def refuse(faulty: pd.Series, problem: str) -> None:
         if faulty.any():
@@ -102,17 +108,17 @@ def _numbers(path: Path, cells: pd.Series, kind: str) -> np.ndarray:
 
     blank = cells.str.casefold().isin(BLANKS)
     text = cells.str.replace(r"[\s'°]", "", regex=True).str.replace("\N{MINUS SIGN}", "-")
-    if kind != "degrees":
-        commas = text.str.contains(",")
-        grouped = text.str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}")
-        if grouped.equals(commas) and not text.str.contains(".", regex=False).any():
+    grouped = text.str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}")
+    if not small and grouped.equals(text.str.contains(",")):
+        if not (counts or text.str.contains(".", regex=False).any()):
             refuse(grouped, "may hold a decimal comma or a thousands separator. Save it without the comma")
+        text = text.str.replace(",", "")
     thousands = text.str.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+\.\d+|[-+]?[1-9]\d{0,2}(,\d{3}){2,}")
     text = text.mask(thousands, text.str.replace(",", ""))
     thousands = text.str.fullmatch(r"[-+]?[1-9]\d{0,2}(\.\d{3})+,\d+")
     text = text.mask(thousands, text.str.replace(".", "")).str.replace(",", ".")
     numbers = pd.to_numeric(text.mask(blank), errors="coerce").astype(float)
     refuse(~np.isfinite(numbers) & ~blank, "is not a number. Correct the row or delete it")
-    if kind == "pixels":
-        refuse(numbers % 1 > 0, "is not a whole number. Rows and columns count pixels from 0")
+    if counts:
+        refuse(numbers % 1 > 0, "is not a whole number of pixels. Correct it")
     return numbers.to_numpy()

@@ -78,9 +78,9 @@ def nothing_inside(features: Features, grid: Grid) -> InputError:
     if not np.isfinite(vertices).all(1).any():
         return InputError(f"{message}: none has a position.")
     return InputError(
-        f"{message}. Its labels span {placing.describe_extent(*vertices.T)}{placing.describe_crs(features.crs)}, "
-        f"and the scene {placing.describe_grid(grid)}. Check that x and y are not swapped, "
-        "or pass the right CRS with --label-crs."
+        f"{message}. Its labels span {placing.describe_extent(*vertices.T)}"
+        f"{placing.describe_crs(features.crs)}, and the scene {placing.describe_grid(grid)}. "
+        "Check that x and y are not swapped, or pass the right CRS with --label-crs."
     )
 
 
@@ -100,8 +100,9 @@ def _without_overlaps(features: Features, areas: Runs) -> Runs:
         a, b = sorted([yielded.owners[at], holders[at]])
         others = f", and so do {plural(len(pairs) - 1, 'other pair')}" * (len(pairs) > 1)
         raise InputError(
-            f'In {features.name}, polygons {a + 1} ("{names[classes[a]]}") and {b + 1} ("{names[classes[b]]}") '
-            f"overlap at row {yielded.rows[at]}, column {yielded.starts[at]} and disagree{others}. "
+            f'In {features.name}, polygons {a + 1} ("{names[classes[a]]}") and {b + 1} '
+            f'("{names[classes[b]]}") overlap at row {yielded.rows[at]}, column {yielded.starts[at]} '
+            f"and disagree{others}. "
             "Cut the overlap out of one, or give both the same class."
         )
     return areas

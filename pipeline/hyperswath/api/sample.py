@@ -1,0 +1,59 @@
+"""`sample`: a map to points at which to check it."""
+
+from contextlib import nullcontext
+from numbers import Integral
+from typing import Any, Unpack
+
+import geopandas as gpd
+
+from hyperswath.api.produce import Output
+from hyperswath.assessment import sheet
+from hyperswath.assessment.sampling import Drawn, draw_sample
+from hyperswath.assessment.subject import Subject, files_among, tiled_runner
+from hyperswath.errors import InputError
+from hyperswath.labels.model import plural
+from hyperswath.runtime.options import Compute, ComputeOptions
+from hyperswath.store.locations import locate
+from hyperswath.store.publish import replacing
+
+MOST_POINTS = 1_000_000
+
+
+def sample(
+    map: Any, output: Output | None = None, *, n: int, **options: Unpack[ComputeOptions]
+) -> gpd.GeoDataFrame:
+    """Draw `n` random points, stratified by the map's classes and away from where it was trained.
+
+    Fill in their `class` column and pass them to `assess`; the other columns hold the design. `output` is
+    a .gpkg, .geojson or .csv file. The points depend on `seed`, and not on the tiling.
+    """
+    compute = Compute(**options)
+    if not isinstance(n, Integral) or not 1 <= n <= MOST_POINTS:
+        raise InputError(f"-n is {n!r}. Pass a whole number from 1 to {MOST_POINTS:,}.")
+    subject = Subject.open(map)
+    if subject.map.name == "segment":
+        raise InputError(f"{subject.name} holds segments. Pass a map of classes or clusters to sample.")
+    grid = subject.map.grid
+    if output:
+        sheet.check_suffix(locate(output), grid)
+    file = replacing(output, compute.overwrite, inputs=files_among(map)) if output else nullcontext()
+    with file as draft, tiled_runner(subject, compute) as (runner, tiling):
+        drawn = draw_sample(subject, int(n), tiling, runner.map, compute.seed)
+        points = sheet.as_points(drawn, grid)
+        if draft:
+            sheet.write_points(points, drawn, grid, draft)
+    points.attrs["summary"] = _summary(subject, drawn, n)
+    return points
+
+
+def _summary(subject: Subject, drawn: Drawn, n: int) -> list[str]:
+    names, strata = subject.names, drawn.strata
+    every = " That is every pixel there is to draw." * (len(drawn.rows) < n)
+    return [
+        f"{plural(len(drawn.rows), 'point')}, stratified by the map's classes.{every}",
+        *(
+            f"{count:>8,} in {names.get(int(code), code)}, {share * 100:.3g} % of the map"
+            for code, count, share in zip(strata.names, drawn.counts, strata.shares, strict=True)
+        ),
+        'Fill in the "class" column and keep the others, then pass the points to assess as the reference.',
+    ]

@@ -1,0 +1,1 @@
+"""Accuracy of maps, and the samples that measure it."""

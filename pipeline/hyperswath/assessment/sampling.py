@@ -1,0 +1,123 @@
+"""A stratified random sample of a map, with its classes as the strata."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hyperswath.assessment.design import Strata
+from hyperswath.assessment.subject import Subject
+from hyperswath.errors import InputError
+from hyperswath.labels.drawing import ticket_limits, tickets, winners
+from hyperswath.labels.model import Mapper, check_class_count
+from hyperswath.labels.raster import class_indices
+from hyperswath.store.tiling import Tiling, Window
+
+_RARE_CLASS_POINTS = 50
+"""What Olofsson et al. (2014) advise for a rare class, so that its user's accuracy is of some use."""
+_AREA_STEPS = 2**20
+"""Areas are summed in whole parts of the middle pixel's, so that the sum is the same in any order."""
+
+
+class Drawn(NamedTuple):
+    """Points in an order that keeps any first part of them a stratified random sample."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    strata: Strata
+    counts: np.ndarray
+    """Points in each stratum."""
+
+
+class _Frame(NamedTuple):
+    subject: Subject
+    tiling: Tiling
+    step: float | None
+    """Square metres in a step of area; None where areas are unknown and every pixel is one step."""
+    seed: int
+    codes: np.ndarray = np.empty(0)
+    limits: np.ndarray = np.empty(0)
+
+
+def draw_sample(subject: Subject, n: int, tiling: Tiling, map: Mapper, seed: int) -> Drawn:
+    """Within a stratum, a pixel's chance follows its true area. Training pixels are never drawn."""
+    row, column = (size // 2 for size in tiling.shape)
+    middle = subject.map.grid.pixel_areas(Window(row, column, row + 1, column + 1))
+    frame = _Frame(subject, tiling, None if middle is None else middle.item() / _AREA_STEPS, seed)
+
+    totals: dict[int, np.ndarray] = {}
+    for tile in map("measure classes", _measure, frame, range(len(tiling))):
+        for code, sizes in tile.items():
+            totals[code] = totals.get(code, 0) + sizes
+    if not totals:
+        raise InputError(f"{subject.name} has no data anywhere, so there is nothing to sample.")
+    check_class_count(subject.name, len(totals), "Pass a map of classes or clusters.")
+    codes = np.array(sorted(totals))
+    pixels, steps, free_pixels, free_steps = np.array([totals[code] for code in codes]).T
+    if not free_pixels.any():
+        raise InputError(f"Every pixel of {subject.name} was used in training, so none is left to sample.")
+
+    quotas = allocate(n, steps.astype(float), free_pixels)
+    limits = np.where(quotas * 2 < free_pixels, ticket_limits(quotas, free_steps), np.inf)
+    tiles = map("draw points", _candidates, frame._replace(codes=codes, limits=limits), range(len(tiling)))
+    rows, columns, strata, keys = (np.concatenate(part) for part in zip(*tiles, strict=True))
+    chosen = winners(strata, keys, quotas)
+    counts = np.bincount(strata[chosen], minlength=len(codes))
+    ranks = np.arange(len(chosen)) - np.searchsorted(strata[chosen], strata[chosen])
+    # Ranks are jittered, or the order alone would give each point's stratum away to whoever labels it.
+    jitter = tickets(rows[chosen], columns[chosen], seed + 1)
+    chosen = chosen[np.argsort((ranks + jitter) / counts[strata[chosen]])]
+    hectares = None if frame.step is None else steps * frame.step / 10_000
+    design = Strata(strata[chosen], [str(code) for code in codes], pixels, hectares, steps / steps.sum())
+    return Drawn(rows[chosen], columns[chosen], design, counts)
+
+
+def allocate(n: int, areas: np.ndarray, available: np.ndarray) -> np.ndarray:
+    """Points for each stratum: in proportion to area, above a floor that uses at most half of them."""
+    if n < (least := np.minimum(available, 2).sum()):
+        raise InputError(
+            f"-n is {n}, but a confidence interval needs two points in each of the map's classes. "
+            f"Pass at least {least}."
+        )
+    if n >= available.sum():
+        return available
+    floors = np.minimum(np.clip(n // (2 * len(areas)), 2, _RARE_CLASS_POINTS), available)
+    from scipy.optimize import brentq
+
+    def wanted(log_rate: float) -> np.ndarray:
+        return np.clip(areas / areas.sum() * np.exp(log_rate), floors, available)
+
+    exact = wanted(brentq(lambda log_rate: wanted(log_rate).sum() - n, -1, 100))
+    quotas = np.floor(exact).astype(np.int64)
+    quotas[np.argsort(quotas - exact, kind="stable")[: n - quotas.sum()]] += 1
+    return quotas
+
+
+def _steps(frame: _Frame, window: Window) -> np.ndarray:
+    areas = frame.subject.map.grid.pixel_areas(window)
+    steps = 1.0 if areas is None or frame.step is None else np.maximum(np.rint(areas / frame.step), 1)
+    return np.broadcast_to(steps, window.shape)
+
+
+def _measure(frame: _Frame, index: int) -> dict[int, np.ndarray]:
+    """For each code: pixels and area, and the same away from training."""
+    subject, window = frame.subject, frame.tiling.window(index)
+    values = subject.map.read(window)[0]
+    present = values != subject.map.nodata
+    codes, strata = subject.classes_of(values[present])
+    cells, steps = strata * 2 + subject.trained.mask(window)[present], _steps(frame, window)[present]
+    sizes = np.stack([np.bincount(cells, weights, 2 * len(codes)) for weights in (None, steps)])
+    sizes = sizes.astype(np.int64).reshape(2, -1, 2)
+    return dict(zip(codes.tolist(), np.concatenate([sizes.sum(2), sizes[..., 0]]).T, strict=True))
+
+
+def _candidates(frame: _Frame, index: int) -> tuple[np.ndarray, ...]:
+    """Dividing tickets by area is sequential Poisson sampling (Ohlsson 1998)."""
+    subject, window = frame.subject, frame.tiling.window(index)
+    values = subject.map.read(window)[0]
+    keys = tickets(*np.ogrid[window.slices], frame.seed) / _steps(frame, window)
+    eligible = (values != subject.map.nodata) & ~subject.trained.mask(window)
+    limits = frame.limits[class_indices(tuple(frame.codes.tolist()), values[eligible])]
+    eligible[eligible] = keys[eligible] <= limits
+    rows, columns = np.nonzero(eligible)
+    strata = np.searchsorted(frame.codes, values[rows, columns])
+    return rows + window.top, columns + window.left, strata, keys[rows, columns]
