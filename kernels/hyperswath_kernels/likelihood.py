@@ -15,9 +15,15 @@ Profile = Callable[[Array], Array]
 
 
 def rational(halves: Array) -> Array:
-    """1 / (1 + d^2 / 2): a mixture of Gaussians of every width, at the price of one division."""
-    halves += 1
-    return namespace(halves).reciprocal(halves, out=halves)
+    """1 / (1 + d / 1.5): a mixture of Gaussians of every width, at the price of a root and a division.
+
+    Its peak is rounded off over d = 0.05, where float32 cannot tell distances apart.
+    """
+    xp = namespace(halves)
+    halves += 1.25e-3
+    xp.sqrt(xp.abs(halves, out=halves), out=halves)
+    halves += 1.06
+    return xp.divide(1.06, halves, out=halves)
 
 
 def gaussian(halves: Array) -> Array:
@@ -62,14 +68,17 @@ def expand(points: Array, centres: Array, weights: Array, profile: Profile = rat
     return xp.ascontiguousarray(scores.T)
 
 
-def expand_nearby(points: Array, places: Array, centres: Array, sites: Array, weights: Array) -> Array:
+def expand_nearby(
+    points: Array, places: Array, centres: Array, sites: Array, weights: Array
+) -> tuple[Array, Array]:
     """Like `expand`, with each likeness faded by the distance from the point's place to the centre's site.
 
-    Places and sites are float64 rows, in units of the distance at which a centre stops counting.
+    Places and sites are float64 rows, in units of the distance at which a centre stops counting. Also
+    returns each point's squared distance to the nearest site, or 1 if that is further.
     """
     xp = namespace(points)
     centres, sites, weights = xp.asarray(centres), xp.asarray(sites), xp.asarray(weights)
-    scores = xp.zeros((len(weights), len(points)), np.float32)
+    scores, nearest = xp.zeros((len(weights), len(points)), np.float32), xp.ones(len(points), np.float32)
     low, high = places.min(axis=0), places.max(axis=0)
     near = xp.flatnonzero(((sites - xp.clip(sites, low, high)) ** 2).sum(axis=1) < 1)
     if len(near):
@@ -77,9 +86,10 @@ def expand_nearby(points: Array, places: Array, centres: Array, sites: Array, we
         sites = _extended(sites[near] - low, centres=True)
         points, places = _extended(points, centres=False), _extended(places - low, centres=False)
         for block in blocks(points, len(points), 4 * len(near)):
-            both = rational(centres @ points[block].T) * fading(sites @ places[block].T)
-            scores[:, block] = weights @ both
-    return scores
+            halves = sites @ places[block].T
+            nearest[block] = xp.minimum(2 * halves.min(axis=0), 1)
+            scores[:, block] = weights @ (rational(centres @ points[block].T) * fading(halves))
+    return scores, nearest
 
 
 def probabilities(scores: Array, sharpness: float) -> Array:

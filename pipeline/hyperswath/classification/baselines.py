@@ -68,8 +68,8 @@ class _Gaussians(NamedTuple):
     paired: np.ndarray  # int (2, sum): the classes for which a sum is positive and negative; or (2, 0)
 
     @property
-    def levels(self) -> int:
-        return 0
+    def segmented(self) -> bool:
+        return False
 
     def scores(self, context: Context) -> Array:
         xp, spectra = namespace(context.values), _spectra(context)
@@ -150,8 +150,8 @@ class _Trees(NamedTuple):
     forest: Forest
 
     @property
-    def levels(self) -> int:
-        return 0
+    def segmented(self) -> bool:
+        return False
 
     def scores(self, context: Context) -> Array:
         chances = vote(self.forest, _spectra(context))
@@ -202,8 +202,8 @@ class _Fitted(NamedTuple):
     estimator: Any
 
     @property
-    def levels(self) -> int:
-        return 0
+    def segmented(self) -> bool:
+        return False
 
     def scores(self, context: Context) -> Array:
         spectra, estimator = to_host(_spectra(context)), self.estimator

@@ -1,42 +1,22 @@
-"""From a pixel's context to its low-rank code."""
+"""From features to low-rank codes."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from hyperswath.classification.context import Context
 from hyperswath_kernels import lrr
 from hyperswath_kernels.compile import Array, namespace
-from hyperswath_kernels.regions import FEATURE_DEVIATION
 
-_WHITENING = 0.75
-"""How far, given many labels, the spread within classes is evened out over the features."""
+_TRUST = 0.75
+"""How far, given many labels, the classes' spreads and differences reshape the features."""
 _LEAST_VARIANCE = 1e-4
 """Directions with under this share of the codes' variance are dropped."""
-
-
-class Units(NamedTuple):
-    """What is scored: each piece, or each pixel if the pixel's own features count."""
-
-    points: Array  # float32 (unit, level * feature)
-    raster: Array  # int32 (row, column): each pixel's unit; any unit where missing
-
-
-def units_of(context: Context, shares: np.ndarray) -> Units:
-    """Join the features of the levels that have a share. Level 0 is the pixel, then come its segments."""
-    xp = namespace(context.pieces)
-    means = context.means[:, : len(shares) - 1].reshape(len(context.means), -1)
-    if not shares[0]:
-        return Units(means, context.pieces)
-    own = context.values.reshape(len(context.values), -1).T * np.float32(1 / FEATURE_DEVIATION)
-    points = xp.concatenate([own, means[context.pieces.ravel()]], axis=1)
-    return Units(points, xp.arange(len(own), dtype=np.int32).reshape(context.pieces.shape))
 
 
 class Coding(NamedTuple):
     """code = lift @ q(basis @ (point - centre)), with q as in `hyperswath_kernels.lrr`.
 
-    The weighting of levels and the whitening are folded into `basis`, and the metric on codes into `lift`.
+    The whitening is folded into `basis`, and the metric on codes into `lift`.
     A `weight` of 0 leaves out the low-rank step, which is for ablations.
     """
 
@@ -47,24 +27,23 @@ class Coding(NamedTuple):
     weight: float
 
     def apply(self, points: Array) -> Array:
-        """float32 (unit, dimension) from the points of `Units`."""
+        """float32 (point, dimension) from float32 (point, level, feature)."""
         xp = namespace(points)
-        centred = (points - xp.asarray(self.centre)).T
+        centred = (points.reshape(len(points), -1) - xp.asarray(self.centre)).T
         if not self.weight:
             return (xp.asarray(self.lift @ self.basis, np.float32) @ centred).T
         return lrr.encode(lrr.Coder(self.basis, self.spectrum, self.lift, float(self.weight)), centred).T
 
 
-def fit_coding(points: np.ndarray, targets: np.ndarray, shares: np.ndarray, fidelity: float) -> Coding:
-    """Learn codes of unit total variance from examples, with `targets` (example, class) summing to 1.
+def fit_coding(points: np.ndarray, targets: np.ndarray, fidelity: float) -> Coding:
+    """Learn codes of unit total variance from (example, level, feature), with `targets` (example, class) summing to 1.
 
     The dictionary is the examples themselves, rotated to no more atoms than there are features, which
     changes no nuclear norm. Codes are compared by the distance between the points that they rebuild.
     """
+    whitening = np.kron(np.eye(points.shape[1]), _whitening(points[:, 0].astype(np.float64), targets))
+    points = points.reshape(len(points), -1)
     centre = points.mean(axis=0)
-    levels = np.sqrt(shares[shares > 0])
-    finest = points[:, : points.shape[1] // len(levels)].astype(np.float64)
-    whitening = np.kron(np.diag(levels), _whitening(finest, targets))
     pixels = whitening @ (points - centre).T
     scale = np.sqrt(np.sum(pixels**2) / len(points)) or 1
     whitening, pixels = whitening / scale, pixels / scale
@@ -81,10 +60,18 @@ def fit_coding(points: np.ndarray, targets: np.ndarray, shares: np.ndarray, fide
 
 
 def _whitening(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """The matrix that shrinks the directions in which examples of one class differ."""
+    """The matrix that shrinks directions in which a class varies, and stretches those in which classes differ."""
     sizes = targets.sum(axis=0)
-    residuals = features - targets @ (targets.T @ features / np.maximum(sizes, 1e-9)[:, None])
-    variances, axes = np.linalg.eigh(residuals.T @ residuals)
+    means = targets.T @ features / np.maximum(sizes, 1e-9)[:, None]
     freedom = max(len(features) - np.count_nonzero(sizes), 0)
-    trust = _WHITENING * freedom / (freedom + len(variances))
-    return (axes / np.sqrt(1 - trust + trust * variances / max(variances.mean(), 1e-12))).T
+    trust = _TRUST * freedom / (freedom + features.shape[1])
+    spreads, axes = _principal(features - targets @ means)
+    whitening = (axes / np.sqrt(1 - trust + trust * spreads)).T
+    spreads, axes = _principal((means[sizes > 0] - means[sizes > 0].mean(axis=0)) @ whitening.T)
+    return (axes * np.sqrt(1 - trust + trust * np.sqrt(spreads))).T @ whitening
+
+
+def _principal(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The variances of centred rows over their mean, and the axes that have them."""
+    variances, axes = np.linalg.eigh(rows.T @ rows)
+    return np.maximum(variances, 0) / max(variances.mean(), 1e-12), axes

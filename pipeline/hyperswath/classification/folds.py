@@ -1,11 +1,10 @@
-"""Cross-validation folds that ask as much of a method as mapping the scene does.
+"""Cross-validation folds that ask about as much of a method as mapping the scene does.
 
-A label is held out with every label of its class that is in its polygon or that a chain of short steps
-leads to. A step is short if it is under the median distance from the scene's pixels to a label. Labels
-scattered over the whole scene are thus held out almost one by one, and labels that crowd into a few
-fields are held out field by field.
+Labels are held out in square blocks, whose middles are as far from their sides as the scene's pixels
+typically are from a label. A polygon, or a patch of touching labels, goes whole with one block.
 """
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -16,12 +15,11 @@ from hyperswath_kernels.blocks import blocks
 
 _FEW_LABELS = 400
 """Up to this many labels get ten folds, since each one left out costs accuracy; more get five."""
-_CELL_SIDE = 0.6
-"""A square of 3 x 3 cells this wide has the area of a circle of radius 1."""
+_LEAST_BLOCKS = 10
 
 
 class Folds(NamedTuple):
-    numbers: np.ndarray  # each label's fold; -1, never held out, if its class is all in one group
+    numbers: np.ndarray  # each label's fold; -1, never held out, if its class is all in one block
     representative: bool  # False if the groups had to be made smaller than the scene calls for
 
 
@@ -37,40 +35,44 @@ def typical_distance(pixels: LabelledPixels, places: np.ndarray) -> float:
 
 
 def assign_folds(pixels: LabelledPixels, distance: float, seed: int) -> Folds:
-    """Folds at this distance or, if most classes could then not be held out, at the largest that works."""
-    side = max(round(distance * _CELL_SIDE), 1)
-    attempts = [(side >> halvings, True) for halvings in range(side.bit_length())]
-    for attempt, (side, polygons) in enumerate([*attempts, (0, True), (0, False)]):
-        numbers = _deal(_groups(pixels, side, polygons), pixels.classes, seed)
-        if 2 * len(np.unique(pixels.classes[numbers >= 0])) > len(np.unique(pixels.classes)):
-            return Folds(numbers, attempt == 0)
+    """Folds for this typical distance or, if most classes could not then be held out, for a shorter one."""
+    side, everyone = max(round(2 * distance), 1), np.arange(len(pixels.classes))
+    sides = [side >> halvings for halvings in range(side.bit_length())]
+    for attempt, (leaders, side) in enumerate(product((_leaders(pixels), everyone), sides)):
+        squares = (pixels.rows[leaders].astype(np.int64) // side << 32) + pixels.columns[leaders] // side
+        numbers = _deal(squares, pixels.classes, seed)
+        enough = len(np.unique(squares)) >= min(_LEAST_BLOCKS, len(np.unique(leaders)))
+        if enough and 2 * len(np.unique(pixels.classes[numbers >= 0])) > len(np.unique(pixels.classes)):
+            return Folds(numbers, attempt <= 1 and leaders is not everyone)
     return Folds(numbers, False)
 
 
-def _groups(pixels: LabelledPixels, side: int, polygons: bool) -> np.ndarray:
-    """Join labels of one class in the same or touching cells of this side, and those of one polygon."""
-    everyone = np.arange(len(pixels.classes))
-    links = [np.empty((2, 0), np.int64)]
-    if side:
-        rows, columns = (np.asarray(axis, np.int64) // side + 1 for axis in (pixels.rows, pixels.columns))
-        width = columns.max() + 2
-        keys = (pixels.classes.astype(np.int64) * (rows.max() + 2) + rows) * width + columns
-        cells, firsts = np.unique(keys, return_index=True)
-        for step in (0, 1, width - 1, width, width + 1):
-            found = np.minimum(np.searchsorted(cells, keys + step), len(cells) - 1)
-            links.append(np.stack([everyone, firsts[found]])[:, cells[found] == keys + step])
-    if polygons:
-        _, firsts, members = np.unique(pixels.groups, return_index=True, return_inverse=True)
-        links.append(np.stack([everyone, firsts[members]])[:, pixels.groups >= 0])
-    ends = np.concatenate(links, axis=1)
-    graph = coo_array((np.ones(ends.shape[1]), tuple(ends)), shape=(len(everyone),) * 2)
-    return csgraph.connected_components(graph, directed=False)[1]
-
-
-def _deal(groups: np.ndarray, classes: np.ndarray, seed: int) -> np.ndarray:
-    """Deal each class's groups round the folds, so that no fold holds the whole of a class."""
+def _leaders(pixels: LabelledPixels) -> np.ndarray:
+    """For each label, the first label of its polygon or patch."""
+    everyone, width = np.arange(len(pixels.classes)), pixels.columns.max() + 2
+    if pixels.groups.min() >= 0:
+        groups = pixels.groups
+    else:
+        places = pixels.rows.astype(np.int64) * width + pixels.columns
+        neighbours = np.add.outer(places, [1, width])
+        found = np.minimum(np.searchsorted(places, neighbours), len(places) - 1)
+        ends = np.nonzero(places[found] == neighbours)[0], found[places[found] == neighbours]
+        graph = coo_array((np.ones(len(ends[0])), ends), shape=(len(places),) * 2)
+        groups = csgraph.connected_components(graph, directed=False)[1]
+        # A patch that holds much of the labels, and several classes, is a mapped region and not a field.
+        kinds = np.bincount(np.unique(groups.astype(np.int64) * 256 + pixels.classes) // 256)
+        region = (kinds > 1) & (np.bincount(groups) > len(groups) / _LEAST_BLOCKS)
+        groups = np.where(region[groups], len(kinds) + everyone, groups)
     _, firsts, members = np.unique(groups, return_index=True, return_inverse=True)
-    kinds = classes[firsts]
-    order = np.lexsort((np.random.default_rng(seed).permutation(len(kinds)), kinds))
-    numbers = np.argsort(order) % (10 if len(classes) <= _FEW_LABELS else 5)
-    return np.where(np.bincount(kinds)[kinds] > 1, numbers, -1)[members]
+    return firsts[members]
+
+
+def _deal(squares: np.ndarray, classes: np.ndarray, seed: int) -> np.ndarray:
+    """Deal the blocks round the folds, in order of their rarest class, so that classes are spread out."""
+    members, sizes = np.unique(squares, return_inverse=True)[1], np.bincount(classes)
+    rarest = np.full(members.max() + 1, np.inf)
+    np.minimum.at(rarest, members, sizes[classes] * 256 + classes)
+    order = np.lexsort((np.random.default_rng(seed).permutation(len(rarest)), rarest))
+    numbers = np.argsort(order)[members] % (10 if len(classes) <= _FEW_LABELS else 5)
+    spread = np.bincount(np.unique(classes * 16 + numbers) // 16)
+    return np.where(spread[classes] > 1, numbers, -1)

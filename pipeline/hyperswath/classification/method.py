@@ -16,8 +16,8 @@ class Classifier(Protocol):
     """A trained method. It is picklable, so that tasks take it with them."""
 
     @property
-    def levels(self) -> int:
-        """How many of the method's segment sizes it came to use, from the finest."""
+    def segmented(self) -> bool:
+        """Whether it came to use the method's segments."""
 
     def scores(self, context: Context) -> Array:
         """float32 (class, row, column) on the context's device; a softmax makes them probabilities.

@@ -98,7 +98,7 @@ def train_model(
                 [int(labels.codes[i]) for i in present], names, labels.dtype.name, labels.output_nodata
             ),
             fit=fit._replace(cells=fit.cells[:0]),
-            needs=method.needs._replace(limits=limits[: learned.classifier.levels]),
+            needs=method.needs._replace(limits=limits if learned.classifier.segmented else ()),
             classifier=learned.classifier,
             sharpness=sharpness,
             accuracy=accuracy,

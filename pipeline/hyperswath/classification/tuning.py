@@ -1,6 +1,6 @@
-"""The `lrr-map` method: choosing its settings by cross-validation on the training labels alone."""
+"""The `lrr-map` method: choosing its weights by cross-validation on the training labels alone."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -9,27 +9,30 @@ import numpy as np
 from hyperswath.classification.calibration import brier_losses, class_weights
 from hyperswath.classification.context import Needs
 from hyperswath.classification.examples import Examples, Patches
-from hyperswath.classification.lrr_map import LrrMapClassifier, Settings, fit_classifier, pose
+from hyperswath.classification.experts import Settings, View, pixel_view, segment_view
+from hyperswath.classification.lrr_map import Blend, LrrMapClassifier
 from hyperswath.classification.method import Learned, Training
+from hyperswath.classification.position import Position, sites_of
 from hyperswath.store.scratch import Record
-from hyperswath_kernels.prior import UPDATES, smooth, squared_steps
+from hyperswath_kernels.prior import UPDATES, squared_steps
 
 SIZES = (8, 32, 128, 512)
 
-# In each list the first is the default, which stays unless another is clearly better.
-SHARES = ((0, 1, 1, 1, 1), (0, 3, 1), (3, 1, 1), (1,))
+# In each list the first is the default, which stays unless a later one is clearly better.
 FIDELITIES = (200, 50)
-WIDTHS = (1, 0.5, 2)
-RIDGES = (0.03, 0.3)
-REACHES = (0, 200, 400)
+WIDTHS = (1, 0.4)
+RIDGES = (0.03, 0.5)
+REACHES = (300, 800, 0)
+SHARES = ((0.5, False), (0.5, True), (1, True))
 STRENGTHS = (20, 2, 0)
 
-EVIDENCE = 1.0
+EVIDENCE = 2.0
 """The standard errors by which a candidate must beat the one in hand."""
+LEAST_GAIN = 0.002
 MOST_PLACED = 5000
 """Position is considered for up to this many labelled segments, since its fit is cubic in them."""
-_EDGE = 1.5
-"""A typical step between neighbours weakens their link by exp(-this)."""
+_EDGE = 1.0
+"""The median step between neighbours weakens their link by exp(-this)."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,55 +59,83 @@ class LrrMap:
         return LrrMapClassifier.from_record(record)
 
     def learn(self, training: Training) -> Learned:
-        settings = self._choose(training)
+        sample, seed, width = training.reduced(), training.seed, training.scene_width
+        spectral = self._settle(pixel_view(sample.examples), sample)
+        contextual, reach = None, 0
+        if self.segments:
+            contextual = self._settle(segment_view(sample.examples, sample.folds.numbers), sample)
+            if self.position and width and len(training.examples.context.means) <= MOST_PLACED:
+                reach = _choose_reach(sample, contextual, width)
+        shares, strengths = SHARES if self.segments else SHARES[-1:], STRENGTHS if self.prior else (0,)
+        blends = [Blend(*share, strength) for share in shares for strength in strengths]
         contrast = _contrast(training.patches)
-        strengths = STRENGTHS if self.prior else (0,)
 
-        def fit(examples: Examples) -> LrrMapClassifier:
-            return fit_classifier(examples, settings, training.scene_width, training.seed)
+        def fit(examples: Examples, blend: Blend) -> LrrMapClassifier:
+            expert = position = None
+            if contextual and blend.share < 1:
+                expert, regression = segment_view(examples).fit(contextual, seed)
+                if reach and width:
+                    position = Position.fit(
+                        regression, contextual.ridge, examples.context.firsts, width, reach
+                    )
+            return LrrMapClassifier(
+                pixel_view(examples).fit(spectral, seed)[0], expert, position, blend, contrast
+            )
 
         def score(examples: Examples, patches: Patches) -> np.ndarray:
-            scores = fit(examples).likelihoods(patches.context)
-            steps = squared_steps(patches.context.values, patches.context.pieces >= 0)
-            return np.stack(
-                [patches.centres(smooth(scores, steps, contrast, s) if s else scores) for s in strengths]
+            classifier, context = fit(examples, blends[0]), patches.context
+            opinions = classifier.contextual_opinions(context)
+            own = {
+                by_pixel: classifier.spectral_scores(context, by_pixel)
+                for by_pixel in {b.by_pixel for b in blends}
+            }
+            blended = (
+                classifier.combine(context, own[b.by_pixel], opinions if b.share < 1 else None, b)
+                for b in blends
             )
+            return np.stack([patches.centres(scores).copy() for scores in blended])
 
         held_out, best = training.held_out(score), 0
         if len(training.checked):
             best = _best(held_out, training.examples.classes[training.checked])
             held_out = held_out[best]
-        classifier = fit(training.examples)._replace(contrast=contrast, strength=strengths[best])
-        return Learned(classifier, held_out, _describe(settings, classifier))
+        classifier = fit(training.examples, blends[best])
+        return Learned(classifier, held_out, _describe(classifier))
 
-    def _choose(self, training: Training) -> Settings:
-        """Settle one setting at a time."""
-        shares, fidelities = SHARES if self.segments else SHARES[-1:], FIDELITIES if self.codes else (0,)
-        settings = Settings(shares[0], fidelities[0], WIDTHS[0], RIDGES[0])
+    def _settle(self, view: View, training: Training) -> Settings:
+        """One expert's settings: the width and ridge together, then the fidelity."""
+        fidelities = FIDELITIES if self.codes else (0,)
         if not len(training.checked):
-            return settings
-        examples, (folds, _), checked, *_ = training.reduced()
-        tried: dict[Settings, np.ndarray] = {}
+            return Settings(fidelities[0], WIDTHS[0], RIDGES[0])
+        folds = np.empty(len(view.points), np.int64)
+        folds[view.rows] = training.folds.numbers
+        scores: dict[Settings, np.ndarray] = {}
 
-        def held_out(settings: Settings) -> np.ndarray:
-            if settings not in tried:
-                _, regression, rows = pose(examples, settings, training.scene_width, folds + 1)
-                row_folds = np.empty(len(regression.codes), np.int64)
-                row_folds[rows] = folds
-                tried[settings] = regression.held_out(row_folds)[:, rows[checked]].astype(np.float32)
-            return tried[settings]
+        def attempt(fidelity: float, width: float, ridges: tuple[float, ...]) -> list[Settings]:
+            tried = [Settings(fidelity, width, ridge) for ridge in ridges]
+            _, regression, centres = view.pose(tried[0], training.seed)
+            held_out = regression.held_out(centres, ridges, folds)[..., view.rows[training.checked]]
+            scores.update(zip(tried, held_out, strict=True))
+            return tried
 
-        def settle(settings: Settings, name: str, values: Sequence[object]) -> Settings:
-            candidates = [settings._replace(**{name: value}) for value in values]  # type: ignore[arg-type]
-            return candidates[_best(map(held_out, candidates), examples.classes[checked])]
+        def best(tried: list[Settings]) -> Settings:
+            return tried[_best((scores[each] for each in tried), training.examples.classes[training.checked])]
 
-        settings = settle(settings, "shares", shares)
-        placed = self.position and training.scene_width and training.folds.representative
-        if placed and not settings.shares[0] and len(training.examples.context.means) <= MOST_PLACED:
-            settings = settle(settings, "reach", REACHES)
-        for name, values in (("width", WIDTHS), ("ridge", RIDGES), ("fidelity", fidelities)):
-            settings = settle(settings, name, values)
-        return settings
+        chosen = best([each for width in WIDTHS for each in attempt(fidelities[0], width, RIDGES)])
+        return best(
+            [chosen, *(attempt(fidelity, chosen.width, (chosen.ridge,))[0] for fidelity in fidelities[1:])]
+        )
+
+
+def _choose_reach(training: Training, settings: Settings, scene_width: int) -> int:
+    """Position speaks only as near to labels as they are to each other, so segments are left out singly."""
+    view, firsts = segment_view(training.examples), training.examples.context.firsts
+    if not len(training.checked):
+        return 0
+    regression = view.pose(settings, training.seed)[1]
+    sites = (sites_of(firsts, scene_width, reach) if reach else None for reach in REACHES)
+    scores = (regression.left_out(each, settings.ridge)[:, view.rows[training.checked]] for each in sites)
+    return REACHES[_best(scores, training.examples.classes[training.checked])]
 
 
 def _best(candidates: Iterable[np.ndarray], classes: np.ndarray) -> int:
@@ -115,7 +146,7 @@ def _best(candidates: Iterable[np.ndarray], classes: np.ndarray) -> int:
     for index in range(1, len(losses)):
         gains = losses[best] - losses[index]
         gain = gains @ weights
-        if gain > max(EVIDENCE * np.linalg.norm((gains - gain) * weights), 2e-3):
+        if gain > max(EVIDENCE * np.linalg.norm((gains - gain) * weights), LEAST_GAIN):
             best = index
     return best
 
@@ -126,11 +157,12 @@ def _contrast(patches: Patches) -> float:
     return max(float(np.median(steps)) if len(steps) else 0, 1) / _EDGE
 
 
-def _describe(settings: Settings, classifier: LrrMapClassifier) -> str:
-    sizes = ", ".join(map(str, SIZES[: classifier.levels]))
-    context = ["each pixel"] * bool(settings.shares[0]) + [f"segments of {sizes} pixels"] * bool(sizes)
-    return (
-        f"It codes {' and '.join(context)} in {classifier.centres.shape[1]} dimensions, with "
-        f"{f'a spatial prior of strength {classifier.strength:g}' if classifier.strength else 'no spatial prior'}"
-        f" and {f'position within {settings.reach:g} pixels of a label' if settings.reach else 'no position'}."
-    )
+def _describe(classifier: LrrMapClassifier) -> str:
+    blend = classifier.blend
+    parts = {
+        "each pixel's spectrum" if blend.by_pixel else "the finest segments' spectra": True,
+        "nested segments": classifier.segmented,
+        "position near the labels": classifier.position is not None,
+        f"a spatial prior of strength {blend.strength:g}": bool(blend.strength),
+    }
+    return f"It uses {', '.join(part for part, used in parts.items() if used)}."
