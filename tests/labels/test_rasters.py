@@ -126,15 +126,16 @@ def test_a_raster_elsewhere_says_where_both_are(tmp_path):
         read_labels(write_raster(tmp_path / "l.tif", CODES, elsewhere), GRID)
 
 
-def test_memory_follows_the_tile_for_wall_to_wall_labels():
+def test_memory_follows_the_tile_for_wall_to_wall_labels(tmp_path):
     def peak(side):
         stripes = np.broadcast_to(np.arange(side, dtype=np.int16) % 5 + 1, (side, side))
+        np.save(tmp_path / f"{side}.npy", stripes)
         tracemalloc.start()
-        labels = read_labels(xr.DataArray(stripes, dims=("y", "x")), Grid((side, side)))
+        labels = read_labels(tmp_path / f"{side}.npy", Grid((side, side)))
         assert len(gather(labels, in_turn, Tiling((side, side), 512), cap=1000).rows) == 1000
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most
 
     peak(64)
-    assert peak(3072) < 1.3 * peak(1024)
+    assert peak(4096) < 1.3 * peak(2048)

@@ -1,4 +1,6 @@
+import geopandas as gpd
 import numpy as np
+import pandas as pd
 import pytest
 import shapely
 from affine import Affine
@@ -52,8 +54,6 @@ def test_every_format_and_crs_gives_the_same_pixels(tmp_path, suffix, crs):
 
 
 def test_real_polygons_burn_as_in_gdal(public_data):
-    import geopandas as gpd
-
     grid = load_scene(public_data / "sentinel2_amazon/sen2.tif").grid
     path = public_data / "sentinel2_amazon/training_polygons.geojson"
     labels, frame = read_labels(path, grid), gpd.read_file(path)
@@ -68,7 +68,9 @@ def test_real_polygons_burn_as_in_gdal(public_data):
         ([0, 12, 0], (0, 12), ("0", "12")),
         ([0.0, 12.0, np.nan], (0, 12), ("0", "12")),
         (["10", " 9", "10.0"], (9, 10), ("9", "10")),
-        (["Water ", "crop", "Water"], (1, 2), ("crop", "Water")),
+        (["20", "1 200", "1,000"], (20, 1000, 1200), ("20", "1000", "1200")),
+        (["20", "unsure", "10"], (10, 20, 21), ("10", "20", "unsure")),
+        (["Water ", "crop", "Water\u200b"], (1, 2), ("crop", "Water")),
         (["WATER", "=1+1", "water"], (1, 2), ("=1+1", "water")),
     ],
 )
@@ -85,12 +87,12 @@ def test_strays_blanks_and_disputed_points_are_counted_and_skipped():
     assert dense(labels)[7, 40] == 2
     notes = " ".join(labels.notes)
     for said in (
-        "3 features of The label table outside",
-        "1 feature of The label table with no value",
-        "3 features of The label table in a pixel",
+        "3 features of <GeoDataFrame> outside",
+        "1 feature of <GeoDataFrame> with no value",
+        "3 features of <GeoDataFrame> in a pixel",
         'labelled "c"',
     ):
-        assert said.replace("The label table", labels.name) in notes
+        assert said in notes
 
 
 def test_polygons_that_agree_may_overlap_and_keep_their_numbers():
@@ -114,6 +116,15 @@ def test_a_projected_polygon_may_cross_the_antimeridian():
     pacific = Grid((1, 1), CRS("EPSG:3832").to_wkt(), Affine.scale(111_319.5))  # 0 is 150 degrees east
     codes = dense(read_labels(features([box(28, 0, 32, 1), box(0, 0, 1, 1)], [1, 2], pacific), grid), 64, 0)
     assert np.argwhere(codes == 1).tolist() == [[89, 0], [89, 1], [89, 358], [89, 359]]
+
+
+def test_polygons_on_the_far_side_of_the_globe_stay_there():
+    world = Grid((1, 1), DEGREES, Affine.identity())
+    far = features([box(120, -9, 140, 9), box(30, -9, 50, 9)], ["bog", "bog"], world)
+    labels = read_labels(pd.concat([LABELS.to_crs(DEGREES), far]), GRID)
+    assert np.array_equal(dense(labels, missing=1) - 1, EXPECTED)  # "bog" keeps code 1
+    with pytest.raises(InputError, match="Clip it"):
+        read_labels(features([box(-60, -9, 39, 9)], ["sea"], world), GRID)
 
 
 def test_rotated_and_control_point_grids():

@@ -48,7 +48,10 @@ class Strata(NamedTuple):
 
 def read_strata(features: Features) -> Strata | None:
     """The design of a sample; None for features that are not one."""
-    name, frame = features.name, features.frame.rename(columns=lambda column: name_key(str(column)))
+    name, frame = (
+        features.name,
+        features.frame.rename(columns=lambda column: name_key(str(column)).replace(" ", "_")),
+    )
     marks = frame[MARK].dropna().unique() if MARK in frame else []
     versions = [
         int(found[1]) for mark in marks if (found := re.fullmatch(rf"{_MARK}(\d+)", str(mark).lower()))

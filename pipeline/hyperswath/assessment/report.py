@@ -36,7 +36,7 @@ def write_report(found: Assessment, map: Map, path: Path) -> None:
             for line in (*wording.basis(found), *found.notes)
         ],
         details=wording.detail_table(found),
-        colors=[map.legend.colors.get(row.code) for row in found.classes or () if found.classes],  # type: ignore[arg-type]
+        colors=[map.legend.colors.get(row.code) for row in found.classes or ()],  # type: ignore[arg-type]
         figures=figures,
         percent=wording.percent,
     )

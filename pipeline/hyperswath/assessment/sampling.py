@@ -114,7 +114,8 @@ def _candidates(frame: _Frame, index: int) -> tuple[np.ndarray, ...]:
     """Dividing tickets by area is sequential Poisson sampling (Ohlsson 1998)."""
     subject, window = frame.subject, frame.tiling.window(index)
     values = subject.map.read(window)[0]
-    keys = tickets(*np.ogrid[window.slices], frame.seed) / _steps(frame, window)
+    rows, columns = np.ogrid[window.slices]
+    keys = tickets(rows, columns, frame.seed) / _steps(frame, window)
     eligible = (values != subject.map.nodata) & ~subject.trained.mask(window)
     limits = frame.limits[class_indices(tuple(frame.codes.tolist()), values[eligible])]
     eligible[eligible] = keys[eligible] <= limits

@@ -48,7 +48,7 @@ class Subject:
             result = source
         else:
             result = read_classes(source)
-        name, map = "The map" if in_memory else str(source), Map.of(as_dataset(result))
+        name, map = "<map>" if in_memory else str(source), Map.of(as_dataset(result))
         # A layer taken out of its result has lost the result's attributes, but keeps its own.
         text = map.result.attrs.get("training") or map.result[map.name].attrs.get("training")
         record = TrainingRecord.from_json(text) if text else None

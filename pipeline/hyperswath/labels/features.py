@@ -37,7 +37,7 @@ def read_features(
     nodata: float | str | None,
 ) -> Features:
     if isinstance(source, pd.DataFrame):
-        name, frame = "The label table", source
+        name, frame = "<GeoDataFrame>", source
     elif source.suffix.lower() in TABLE_SUFFIXES:
         name, (frame, crs) = str(source), read_table(source, grid, crs)
     else:
@@ -94,6 +94,21 @@ def point_places(points: np.ndarray, crs: str, grid: Grid) -> placing.Pair:
         return x, y
     x, y = placing.reproject(x, y, crs, grid.crs)
     return placing.to_pixels(grid, x + placing.nearest_turn(grid, x), y)
+
+
+def near_grid(polygons: np.ndarray, crs: str, grid: Grid) -> np.ndarray:
+    """Which polygons may touch the grid. A projection can smear far-off ones across it."""
+    lattice = np.mgrid[0 : grid.shape[1] : 33j, 0 : grid.shape[0] : 33j].reshape(2, -1)
+    places = np.array(placing.to_map(grid, *lattice))
+    if crs != placing.SCENE:
+        places = np.array(placing.reproject(places[0], places[1], grid.crs, crs))
+    if np.isnan(places).any():
+        return np.ones(len(polygons), bool)
+    margin = np.ptp(places, axis=1) / 8
+    low, high, bounds = places.min(1) - margin, places.max(1) + margin, shapely.bounds(polygons)
+    turns = (-360, 0, 360) if placing.with_crs(grid, crs, grid).geographic else (0,)
+    across = np.any([(bounds[:, 0] + turn <= high[0]) & (bounds[:, 2] + turn >= low[0]) for turn in turns], 0)
+    return across & (bounds[:, 1] <= high[1]) & (bounds[:, 3] >= low[1])
 
 
 def polygons_on_grid(polygons: np.ndarray, crs: str, grid: Grid) -> tuple[np.ndarray, np.ndarray]:

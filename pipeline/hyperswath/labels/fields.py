@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hyperswath.errors import InputError
-from hyperswath.labels.model import check_class_count, check_codes, listed, name_key
+from hyperswath.labels.model import check_class_count, check_codes, listed, name_key, tidy
 
 BLANKS = ("", "na", "n/a", "#n/a", "nan", "null")
 """How tables spell an empty cell."""
@@ -39,31 +39,37 @@ def choose_field(name: str, fields: list[str], wanted: str | None) -> str:
 
 
 def parse_classes(name: str, values: pd.Series, nodata: float | str | None) -> Classes:
-    """Whole numbers are codes. Anything else is a name, whatever its letter case and spacing."""
+    """Whole numbers are codes. Anything else is a name, whatever its letter case and spacing.
+
+    Names take the codes after the highest that is given, in alphabetical order.
+    """
     of_features, distinct = pd.factorize(values)
-    texts = [" ".join(str(value).split()) for value in distinct]
-    keys = [_key(text) for text in texts]
-    unlabelled = {*BLANKS} if nodata in (None, "none") else {*BLANKS, _key(str(nodata))}
-    kept = set(keys) - unlabelled
+    texts = [tidy(str(value)) for value in distinct]
+    bare = any(text.isdigit() for text in texts)
+    keys = [_key(text, bare) for text in texts]
+    kept = set(keys) - {*BLANKS} - ({_key(str(nodata), bare)} if nodata not in (None, "none") else set())
     source = f'The field "{values.name}" of {name}'
     if not kept:
         raise InputError(f"{source} is empty. Fill it in, or pass another with --label-field.")
-    if all(isinstance(key, float) for key in kept):
-        ordered = sorted(kept)
-        check_codes(source, np.array(ordered), _OTHER_FIELD)
-        codes = tuple(int(key) for key in ordered)
-        names = tuple(map(str, codes))
-    else:
-        ordered = sorted(kept, key=str)
-        uses = np.bincount(of_features[of_features >= 0], minlength=len(texts))
-        commonest = {key: text for _, text, key in sorted(zip(uses, texts, keys, strict=True))}
-        codes, names = tuple(range(1, len(ordered) + 1)), tuple(commonest[key] for key in ordered)
-    check_class_count(source, len(codes), _OTHER_FIELD)
-    index = {key: position for position, key in enumerate(ordered)}
+    numbers = sorted(key for key in kept if isinstance(key, float))
+    words = sorted(key for key in kept if isinstance(key, str))
+    check_codes(source, np.array(numbers), _OTHER_FIELD)
+    check_class_count(source, len(kept), _OTHER_FIELD)
+
+    uses = np.bincount(of_features[of_features >= 0], minlength=len(texts))
+    commonest = {keys[index]: texts[index] for index in np.lexsort((np.array(texts), uses))}
+    given = [int(number) for number in numbers]
+    first_free = max([0, *given]) + 1
+    codes = (*given, *range(first_free, first_free + len(words)))
+    names = (*map(str, given), *(commonest[word] for word in words))
+    index = {key: position for position, key in enumerate([*numbers, *words])}
     return Classes(codes, names, np.array([*(index.get(key, -1) for key in keys), -1])[of_features])
 
 
-def _key(text: str) -> float | str:
+def _key(text: str, bare: bool) -> float | str:
+    """`bare` says that the column writes numbers without decimals, so that "1,000" there is a thousand."""
+    if bare and re.fullmatch(r"-?[1-9]\d{0,2}([ ',]\d{3})+", text):
+        return float(re.sub("[ ',]", "", text))
     if re.fullmatch(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?", text):
         return float(text.replace(",", "."))
     return name_key(text)

@@ -1,5 +1,6 @@
 """What every kind of labels looks like once it is placed on a scene's grid."""
 
+import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -105,7 +106,12 @@ def check_codes(name: str, values: np.ndarray, remedy: str) -> None:
 
 def name_key(name: str) -> str:
     """What two spellings of one name have in common."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return tidy(unicodedata.normalize("NFKC", name)).casefold().rstrip(".")
+
+
+def tidy(text: str) -> str:
+    """Without padding, repeated spaces, or the invisible characters that copying leaves behind."""
+    return " ".join(re.sub("[\x00\u200b\ufeff]", "", text).split())
 
 
 def listed(words: Sequence[object], most: int = 12) -> str:

@@ -119,7 +119,7 @@ def read_raster(
     raster = _open(source, field, "none" if nodata == "none" else None)
     if nodata not in (None, 0) and 0 in raster.layers[0].encoding.nodata:
         raster = _open(source, field, "none")
-    name = "The label array" if isinstance(source, xr.DataArray | xr.Dataset) else raster.name
+    name = "<label array>" if isinstance(source, xr.DataArray | xr.Dataset) else raster.name
     assumed = nodata is None and not raster.declared_nodata
     aligned = AlignedRaster(
         name, raster, _place(name, raster.grid, crs, grid), grid, 0 if assumed else _value(nodata)

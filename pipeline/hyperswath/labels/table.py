@@ -107,7 +107,9 @@ def parse_numbers(path: object, cells: pd.Series, *, counts: bool, small: bool) 
             raise InputError(f'{path}, line {line}: {cells.name} is "{cells[line]}", which {problem}.')
 
     blank = cells.str.casefold().isin(BLANKS)
-    text = cells.str.replace(r"[\s'°]", "", regex=True).str.replace("\N{MINUS SIGN}", "-")
+    text = (
+        cells.str.normalize("NFKC").str.replace(r"[\s'°]", "", regex=True).str.replace("\N{MINUS SIGN}", "-")
+    )
     grouped = text.str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}")
     if not small and grouped.equals(text.str.contains(",")):
         if not (counts or text.str.contains(".", regex=False).any()):

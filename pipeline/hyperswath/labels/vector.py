@@ -8,7 +8,7 @@ import shapely
 from hyperswath.errors import InputError
 from hyperswath.labels import placing
 from hyperswath.labels.burn import burn
-from hyperswath.labels.features import Features, point_places, polygons_on_grid, single_parts
+from hyperswath.labels.features import Features, near_grid, point_places, polygons_on_grid, single_parts
 from hyperswath.labels.model import listed, plural
 from hyperswath.labels.runs import RunLabels, Runs
 from hyperswath.scene.grid import Grid
@@ -85,8 +85,15 @@ def nothing_inside(features: Features, grid: Grid) -> InputError:
 
 
 def _burn_polygons(features: Features, polygons: np.ndarray, owners: np.ndarray, grid: Grid) -> Runs:
+    near = near_grid(polygons, features.crs, grid) if len(polygons) else np.empty(0, bool)
+    polygons, owners = polygons[near], owners[near]
     if len(polygons):
         polygons, originals = polygons_on_grid(polygons, features.crs, grid)
+        if len(lost := np.delete(owners, originals)):
+            raise InputError(
+                f"Polygon {lost[0] + 1} of {features.name} reaches beyond what the scene's CRS can show. "
+                "Clip it to the scene."
+            )
         owners = owners[originals]
     return burn(polygons, owners, grid.shape)
 
