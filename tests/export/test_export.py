@@ -19,7 +19,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from scipy import ndimage
 
-from hyperswath import InputError, open_result, plot, save
+from hyperswath import InputError, RunError, open_result, plot, save
 from hyperswath.export import cog, maps, open_written
 from hyperswath.export.outlines import trace
 from hyperswath.scene import Grid
@@ -249,3 +249,27 @@ def test_a_file_from_a_later_version_is_refused(tmp_path, monkeypatch):
         save(classes(), tmp_path / name)
         with pytest.raises(InputError, match="Upgrade"):
             open_result(tmp_path / name)
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".gpkg"])
+def test_a_disk_that_fills_at_any_point_gives_an_error_or_a_whole_file(suffix, tmp_path):
+    resource = pytest.importorskip("resource")
+    shape = (600, 530) if suffix == ".tif" else (45, 45)
+    ids = np.random.default_rng(0).integers(1, 2**32, shape, np.uint32)
+    result = xr.DataArray(ids, Grid(shape, wkt(32633), TRANSFORM).coords(), ("y", "x"), "segment")
+    usual, outcomes = resource.getrlimit(resource.RLIMIT_FSIZE), set()
+    for number, limit in enumerate((100_000, 400_000, 1_000_000, 3_000_000, 4_500_000, 5_200_000, 9_000_000)):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, usual[1]))
+        try:
+            save(result, path := tmp_path / f"{number}{suffix}")
+        except RunError:
+            assert not path.exists()
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+        outcomes.add(path.exists())
+        if path.exists():
+            assert_array_equal(open_result(path).segment, ids)
+        if path.exists() and suffix == ".tif":
+            with rasterio.open(path, overview_level=0) as file:
+                assert file.read().all()
+    assert outcomes == {False, True}

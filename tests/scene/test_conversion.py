@@ -143,8 +143,9 @@ def test_a_scene_that_tiles_well_is_read_in_place(tmp_path, monkeypatch):
 
 def test_cached_blocks_read_the_same_and_stay_within_their_budget(tmp_path, monkeypatch):
     block_bytes = 5 * 16 * 10 * 4
-    for name, value in {"SMALL_BYTES": 0, "_SMALLEST_BLOCK_BYTES": 0, "CACHE_BYTES": 4 * block_bytes}.items():
+    for name, value in {"SMALL_BYTES": 0, "CACHE_BYTES": 4 * block_bytes}.items():
         monkeypatch.setattr(cache, name, value)
+    monkeypatch.setattr(cache.CachingReader, "smallest_block_bytes", 0)
     scene = load_scene(GEOREFERENCED["Zarr 3"](tmp_path))
     for window in Tiling(scene.grid.shape, 13):
         assert_array_equal(scene.read(window), expected()[:, *window.slices])

@@ -65,7 +65,8 @@ def test_a_truncated_file_is_bad_input(way, kept, tmp_path, capfd):
 
 
 @pytest.mark.parametrize("compress", ["deflate", "none"])
-def test_damage_in_a_later_tile_is_bad_input(compress, tmp_path):
+def test_damage_in_a_later_tile_is_bad_input(compress, tmp_path, monkeypatch):
+    monkeypatch.setattr("hyperswath.scene.loading.SMALL_BYTES", 0)  # a small scene is decoded at once
     path = geotiff(
         tmp_path / "a.tif", stored(), nodata=0, tiled=True, blockxsize=16, blockysize=16, compress=compress
     )
@@ -236,14 +237,17 @@ def test_a_relative_path_still_reads_from_another_folder(tmp_path, monkeypatch):
         assert_array_equal(pickle.loads(sent).read(Window(0, 0, 37, 43)), expected())
 
 
-def test_zarr_is_read_without_gdal(tmp_path):
+def test_zarr_needs_no_gdal_and_a_cog_no_cluster_or_plotting_library(tmp_path):
     path = GEOREFERENCED["Zarr 3"](tmp_path)
     code = (
         "import sys, hyperswath\n"
-        f"hyperswath.convert({str(path)!r}, {str(tmp_path / 'b.zarr')!r}).load()\n"
-        "print({'rasterio', 'rioxarray', 'pyogrio'} & set(sys.modules))"
+        f"hyperswath.convert({str(path)!r}, {str(tmp_path / 'b.zarr')!r})\n"
+        "print({'rasterio', 'rioxarray', 'pyogrio'} & set(sys.modules))\n"
+        f"result = hyperswath.open_scene({str(path)!r})[0].rename('segment')\n"
+        f"hyperswath.save(result, {str(tmp_path / 'b.tif')!r})\n"
+        "print({'distributed', 'matplotlib', 'geopandas', 'pyogrio'} & set(sys.modules))"
     )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["set()", "set()"]
 
 
 @pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")

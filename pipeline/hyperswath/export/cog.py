@@ -3,6 +3,8 @@
 import json
 import re
 import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,7 @@ from dask.system import CPU_COUNT
 from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
 
+from hyperswath.errors import InputError
 from hyperswath.export.disk import disk_errors
 from hyperswath.export.maps import DESCRIPTION_KEY, Map, parse_description, rebuilt
 from hyperswath.scene import Grid
@@ -25,9 +28,10 @@ from hyperswath.scene.lazy import lazy_array
 from hyperswath.scene.legend import LEGEND_KEYS
 from hyperswath.scene.palette import to_rgb
 from hyperswath.store.locations import Location
-from hyperswath.store.tiling import Window
+from hyperswath.store.tiling import Tiling, Window
 
 _BLOCK = 512
+_WINDOW = 2048
 _PACKED_DRAFT_PIXELS = 1 << 28
 """From here on the draft is compressed, which costs a little time and saves gigabytes of disk."""
 
@@ -39,9 +43,9 @@ def write(result: xr.Dataset, path: Path, threads: int | None) -> None:
         draft = Path(folder) / "draft.tif"
         with open_raster(draft, "w", **_profile(source)) as raster:
             _describe(raster, source)
-            for window in source.tiling:
-                ranges = (window.top, window.bottom), (window.left, window.right)
-                raster.write(_bands(source, window, raster.dtypes[0]), window=ranges)
+            read = partial(_bands, source, dtype=raster.dtypes[0])
+            for window, bands in _read_ahead(read, list(Tiling(source.grid.shape, _WINDOW))):
+                raster.write(bands, window=((window.top, window.bottom), (window.left, window.right)))
             # Nearest neighbour copies values, so that no overview holds a class or an id of its own making.
             halvings = int(np.ceil(np.log2(max(source.grid.shape) / _BLOCK)))
             raster.build_overviews(
@@ -76,6 +80,19 @@ def read(path: Location) -> xr.Dataset:
         per_cent = partial(_read_confidence, reader, len(levels), layer["attrs"]["nodata"])
         confidence = lazy_array(per_cent, grid.shape, np.float32)
     return rebuilt(attrs, layer, grid, values, confidence)
+
+
+def _read_ahead(
+    read: Callable[[Window], np.ndarray], windows: list[Window]
+) -> Iterator[tuple[Window, np.ndarray]]:
+    """Read each window while the caller writes the one before."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(read, windows[0])
+        for window, following in zip(windows, [*windows[1:], None], strict=True):
+            values = coming.result()
+            if following:
+                coming = pool.submit(read, following)
+            yield window, values
 
 
 def _read_bands(reader: RasterReader, indices: range, window: Window) -> np.ndarray:
@@ -147,7 +164,12 @@ def _describe(raster: Any, source: Map) -> None:
 
 
 def _bands(source: Map, window: Window, dtype: str) -> np.ndarray:
-    values = source.read(window).astype(dtype, copy=False)
+    codes = source.read(window)
+    values = codes.astype(dtype, copy=False)
+    if values is not codes and not np.array_equal(values, codes):
+        raise InputError(
+            f"The map holds {codes[values != codes][0]}, which is not in its class_codes. Add it."
+        )
     if "confidence" not in source.result:
         return values
     # The bands of a TIFF share one type and one no-data value, which a confidence must therefore avoid.

@@ -10,7 +10,7 @@ from hyperswath.errors import InputError
 from hyperswath.export.maps import rebuilt
 from hyperswath.scene import Scene, SceneSource, load_scene
 from hyperswath.scene.lazy import lazy_array
-from hyperswath.scene.palette import class_colors
+from hyperswath.scene.palette import colors_for
 from hyperswath.store.tiling import Window
 
 _UNUSED_CODE = -(2**31)
@@ -32,7 +32,7 @@ def read_classes(source: SceneSource) -> xr.Dataset:
     if codes := [code for code in names if code != nodata]:
         attrs["class_codes"], attrs["class_names"] = codes, [names[code] for code in codes]
         attrs["class_colors"] = [
-            colors.get(*pair) for pair in zip(codes, class_colors(len(codes)), strict=True)
+            colors.get(*pair) for pair in zip(codes, colors_for(attrs["class_names"]), strict=True)
         ]
     values = lazy_array(partial(_read_codes, scene, nodata), (1, *scene.grid.shape), np.int32)
     return rebuilt({}, {"name": "label", "levels": [None], "attrs": attrs}, scene.grid, values)

@@ -119,9 +119,9 @@ def _batches(outlines: Iterator[Outlines]) -> Iterator[Outlines]:
 def _placing(grid: Grid) -> Iterator[tuple[Callable[[np.ndarray], np.ndarray], str | None]]:
     """Yield a function that moves polygons from pixels to the ground, and their CRS there."""
     if grid.transform is not None:
-        matrix = np.reshape(grid.transform[:6], (2, 3))
+        transform: Any = grid.transform
         yield (
-            partial(shapely.transform, transformation=lambda xy: xy @ matrix[:, :2].T + matrix[:, 2]),
+            partial(shapely.transform, transformation=lambda xy: np.column_stack(transform @ tuple(xy.T))),
             grid.crs,
         )
     elif spans_plane(grid):

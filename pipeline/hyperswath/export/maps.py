@@ -15,7 +15,7 @@ from hyperswath.errors import InputError
 from hyperswath.scene import Grid
 from hyperswath.scene.formats.labelled import VariableReader
 from hyperswath.scene.legend import Legend, legend_of_attrs
-from hyperswath.scene.palette import class_colors
+from hyperswath.scene.palette import colors_for
 from hyperswath.store.result import FORMAT_ATTRIBUTE, FORMAT_VERSION, check_format
 from hyperswath.store.tiling import Tiling, Window
 
@@ -60,6 +60,10 @@ class Map:
                 f"This has no label, cluster or segment layer, only {', '.join(map(str, result.data_vars))}. "
                 "Pass a whole result, or save this as .zarr."
             )
+        if extra := set(result[name].dims) - {"level", "y", "x"}:
+            raise InputError(
+                f"The {name} layer also runs along {extra.pop()}. Select one, or save it as .zarr."
+            )
         if result[name].size == 0:
             raise InputError(f"The {name} layer has no pixels. Check how it was sliced.")
         return cls(result, name)
@@ -94,11 +98,12 @@ class Map:
         if not codes:
             found = {code for window in self.tiling for code in np.unique(self.read(window)).tolist()}
             codes = sorted(found - {self.nodata})
+        labels = {code: names.get(code, str(code)) for code in codes}
         return Legend(
-            {code: names.get(code, str(code)) for code in codes},
+            labels,
             {
                 code: colors.get(code, color)
-                for code, color in zip(codes, class_colors(len(codes)), strict=True)
+                for code, color in zip(codes, colors_for(list(labels.values())), strict=True)
             },
         )
 

@@ -61,7 +61,7 @@ def _title(source: Map, level: int | None) -> str:
 def _class_colors(source: Map, values: np.ndarray) -> np.ndarray:
     codes = sorted(source.legend.colors)
     table = to_rgb([*(source.legend.colors[code] for code in codes), "#000000"])
-    return table[np.searchsorted(codes, values)]
+    return table[np.where(np.isin(values, codes), np.searchsorted(codes, values), -1)]
 
 
 def _segment_colors(ids: np.ndarray, present: np.ndarray) -> np.ndarray:

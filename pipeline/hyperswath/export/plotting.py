@@ -36,6 +36,7 @@ def plot(result: xr.Dataset | xr.DataArray, *, level: int = 0, ax: Axes | None =
     ax.imshow(picture.rgba, extent=(left, right, bottom, top), interpolation="nearest")
     if grid.crs and grid.upright:
         ax.set(xlim=sorted((left, right)), ylim=sorted((bottom, top)))
+    ax.locator_params(nbins=4)
     ax.set_title(picture.title)
     names, colors = source.legend
     if names:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from itertools import product
 from math import prod
 from uuid import uuid4
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -18,16 +19,19 @@ from hyperswath.store.tiling import Window
 CACHE_BYTES = 128 << 20
 """For all scenes in the process together."""
 SMALL_BYTES = 32 << 20
-"""An array up to this size is kept whole, whatever its blocks."""
-_SMALLEST_BLOCK_BYTES = 1 << 20
-"""Smaller blocks cost less to decode again, many to a call, than to fetch one by one."""
+"""A scene up to this size is kept whole, whatever its blocks."""
 
 _blocks: OrderedDict[tuple, np.ndarray] = OrderedDict()
+_fetching: WeakValueDictionary[tuple, threading.Lock] = WeakValueDictionary()
+_held = 0
 _lock = threading.Lock()
 
 
 class CachingReader(Reader):
-    """A reader for libraries that decode a whole block for any part of it, and keep nothing."""
+    """A reader for libraries that decode a whole block for any part of it."""
+
+    smallest_block_bytes = 1 << 20
+    """Smaller blocks cost less to decode again, many to a call, than to fetch one by one."""
 
     def __init__(self, shape: tuple[int, int]) -> None:
         self._whole, self._identity = Window(0, 0, *shape), uuid4().hex
@@ -38,10 +42,14 @@ class CachingReader(Reader):
 
     def read(self, indices: Sequence[int], window: Window) -> np.ndarray:
         pixel_bytes = len(indices) * self.dtype.itemsize
-        small = prod(self._whole.shape) * pixel_bytes <= SMALL_BYTES
-        rows, columns = self._whole.shape if small else self.block
-        worthwhile = small or _SMALLEST_BLOCK_BYTES <= rows * columns * pixel_bytes <= CACHE_BYTES // 4
-        if not (self.compressed and worthwhile):
+        if (
+            self.compressed
+            and self.smallest_block_bytes <= prod(self.block) * pixel_bytes <= CACHE_BYTES // 4
+        ):
+            rows, columns = self.block
+        elif self.compressed and self.small:
+            rows, columns = self._whole.shape
+        else:
             return self.fetch(indices, window)
         stored = np.empty((len(indices), *window.shape), self.dtype)
         for top, left in product(
@@ -54,15 +62,21 @@ class CachingReader(Reader):
         return stored
 
     def _block(self, indices: Sequence[int], block: Window) -> np.ndarray:
+        global _held
         key = self._identity, tuple(indices), block
         with _lock:
-            if key in _blocks:
-                _blocks.move_to_end(key)
-                return _blocks[key]
-        values = self.fetch(indices, block)
-        with _lock:
-            _blocks[key] = values
-            excess = sum(kept.nbytes for kept in _blocks.values()) - CACHE_BYTES
-            while excess > 0:
-                excess -= _blocks.popitem(last=False)[1].nbytes
+            fetching = _fetching.setdefault(key, threading.Lock())
+        with fetching:  # a second thread that wants this block waits for it
+            with _lock:
+                if key in _blocks:
+                    _blocks.move_to_end(key)
+                    return _blocks[key]
+            values = self.fetch(indices, block)
+            if getattr(values.base, "nbytes", 0) > values.nbytes:
+                values = values.copy()  # a view would keep bands alive that are not counted
+            with _lock:
+                _blocks[key] = values
+                _held += values.nbytes
+                while _held > CACHE_BYTES:
+                    _held -= _blocks.popitem(last=False)[1].nbytes
         return values

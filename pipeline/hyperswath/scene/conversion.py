@@ -12,8 +12,8 @@ from hyperswath.store.result import Layer
 from hyperswath.store.scratch import Record
 from hyperswath.store.tiling import Tiling
 
-_CHUNK_BYTES = 1 << 20
-"""Chunks are kept small, because a tile's halo and each sampled window decode every chunk that they touch."""
+_CHUNK_BYTES = 4 << 20
+"""Chunks are smaller than tiles: a tile's halo and each sampled window decode every chunk that they touch."""
 
 
 class _Job(NamedTuple):

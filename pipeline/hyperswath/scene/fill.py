@@ -1,6 +1,7 @@
 """Finding fill that a file does not declare."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,24 +17,28 @@ _RUNS, _RUN_PIXELS = 16, 16
 
 def find_fill(scene: Scene) -> float | None:
     """Return 0 or -9999 if a pixel on the scene's edge has that value in every band."""
-    if len(scene.bands) >= _FEWEST_BANDS:
-        for pixels in _edge(scene):
+    if len(scene.bands) < _FEWEST_BANDS:
+        return None
+    first_band = replace(scene, layers=scene.layers[:1])  # rules out most windows, often far more cheaply
+    for window, picks in _edge(scene):
+        hints = first_band.read(window).ravel()[picks]
+        if np.isin(hints, _FILL_VALUES).any() or np.isnan(hints).any():
+            pixels = scene.read(window).reshape(len(scene.bands), -1)[:, picks]
             for value in _FILL_VALUES:
                 if filled(pixels, value).any():
                     return value
     return None
 
 
-def _edge(scene: Scene) -> Iterator[np.ndarray]:
-    """Yield (band, pixel) along the four sides. Which pixels depends on the scene's shape alone."""
+def _edge(scene: Scene) -> Iterator[tuple[Window, np.ndarray]]:
+    """Yield windows along the four sides, and positions in each. Which pixels depends on the shape alone."""
     rows, columns = scene.grid.shape
     for row in {0, rows - 1}:
         for picks in _picks(columns, scene.block[1]):
-            yield scene.read(Window(row, int(picks[0]), row + 1, int(picks[-1]) + 1))[:, 0, picks - picks[0]]
+            yield Window(row, int(picks[0]), row + 1, int(picks[-1]) + 1), picks - picks[0]
     for picks in _picks(rows, scene.block[0]):
         for column in {0, columns - 1}:
-            window = Window(int(picks[0]), column, int(picks[-1]) + 1, column + 1)
-            yield scene.read(window)[:, picks - picks[0], 0]
+            yield Window(int(picks[0]), column, int(picks[-1]) + 1, column + 1), picks - picks[0]
 
 
 def _picks(length: int, block: int) -> list[np.ndarray]:

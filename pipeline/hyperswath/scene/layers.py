@@ -25,7 +25,7 @@ _SENTINEL = np.float32(1e30)
 
 _AUXILIARY = re.compile(
     r"b?qa\d*|qc|quality|flags?|mask|[cf]mask|scl|angles?|zenith|azimuth|[sv][za]a|raa|szen|vzen|relaz|err|errors?"
-    r"|uncertainty|day|doy|timeofday|counts?|n?obs|observations|glt|lat|lon|latitude|longitude"
+    r"|uncertainty|confidence|day|doy|timeofday|counts?|n?obs|observations|glt|lat|lon|latitude|longitude"
 )
 
 
@@ -49,6 +49,8 @@ class Reader(ABC):
     """Rows and columns that are stored together."""
     compressed: bool = False
     """Whether any part of a block costs as much to read as all of it."""
+    small: bool = False
+    """Whether the scene, with all its other arrays, is small enough to keep decoded in memory."""
     portable: bool = True
     """Whether a pickled copy is small and reads the same values in another process."""
 

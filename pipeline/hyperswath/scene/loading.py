@@ -6,10 +6,12 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from math import prod
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, TypedDict
 
 from hyperswath.errors import InputError
+from hyperswath.scene.cache import SMALL_BYTES
 from hyperswath.scene.fill import find_fill
 from hyperswath.scene.formats import open_source
 from hyperswath.scene.layers import Layer, Source, auxiliary, check_fits
@@ -69,6 +71,8 @@ def load_scene(
         legend=whole.legend,
         sensors=whole.sensors,
     )
+    for reader in scene.indices:
+        reader.small = prod(scene.grid.shape) * scene.stored_pixel_bytes <= SMALL_BYTES
     if nodata is None and not whole.declared_nodata and (fill := find_fill(scene)) is not None:
         note = f"Pixels that are {fill:g} in every band are taken as fill; --nodata none keeps them."
         return replace(scene, fill=fill, notes=(*scene.notes, note))

@@ -1,6 +1,7 @@
 """Colours for classes and segments."""
 
 import colorsys
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,12 +11,35 @@ _FIRST = (
     "#ee7fc0", "#a6d854", "#6f7680", "#16307a", "#f7d9a8", "#0f8c80", "#7a1238", "#b9c4f5",
     "#77791a", "#c21fa8", "#a9ecd0", "#2b2b2b",
 )  # fmt: skip
+_CUSTOMARY = {
+    "water|sea|ocean|lake|river": ("#1f6fc4", "#16307a", "#35c4d8"),
+    "forest|tree|wood|woodland": ("#2e7d32", "#0f8c80", "#77791a"),
+    "grass|grassland|pasture|meadow": ("#a6d854", "#a9ecd0"),
+    "crop|cropland|agriculture|farmland": ("#f2c230", "#f08a24"),
+    "urban|built|developed|building|city": ("#d1382c", "#7a1238"),
+    "bare|barren|soil|desert|sand": ("#f7d9a8", "#8a5a33"),
+    "snow|ice|glacier": ("#b9c4f5",),
+}
+"""Readers of a map expect water to be blue. These are all among the first colours."""
 _GOLDEN_SECTION = 0.6180339887
 
 
 def class_colors(count: int) -> list[str]:
     """Return `count` colours as #rrggbb. A class's colour does not depend on how many follow it."""
     return [_FIRST[index] if index < len(_FIRST) else _spread(index) for index in range(count)]
+
+
+def colors_for(names: Sequence[str]) -> list[str]:
+    """Return a different colour for each name: the customary one for common land covers, while it is free."""
+    chosen: dict[int, str] = {}
+    for index, name in enumerate(names):
+        for words, colors in _CUSTOMARY.items():
+            free = [color for color in colors if color not in chosen.values()]
+            if free and re.search(f"(?<![a-z])({words})s?(?![a-z])", name.lower()):
+                chosen[index] = free[0]
+                break
+    rest = (color for color in class_colors(len(names)) if color not in chosen.values())
+    return [chosen.get(index) or next(rest) for index in range(len(names))]
 
 
 def to_rgb(colors: Sequence[str]) -> np.ndarray:

@@ -64,6 +64,11 @@ class Scene:
         return {reader: sorted(indices) for reader, indices in used.items()}
 
     @property
+    def stored_pixel_bytes(self) -> int:
+        """What one pixel takes in the stored types, uncompressed."""
+        return sum(len(indices) * reader.dtype.itemsize for reader, indices in self.indices.items())
+
+    @property
     def block(self) -> tuple[int, int]:
         """Rows and columns that are stored together."""
         return self.layers[0].reader.block

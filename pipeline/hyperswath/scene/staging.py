@@ -101,14 +101,13 @@ def staged(run: Run, scene: Scene) -> Scene:
     An array is copied when a cluster cannot read it; or when it is large, compressed in blocks that suit
     tiles badly, as a striped TIFF is, and the disk has room.
     """
-    used = scene.indices
-    size = prod(scene.grid.shape) * sum(len(used[reader]) * reader.dtype.itemsize for reader in used)
+    size = prod(scene.grid.shape) * scene.stored_pixel_bytes
     worthwhile = size > SMALL_BYTES and _has_room(run.scratch.folder, size)
     copies = {
         reader: StagedReader(reader, indices, scene.grid.shape, run.scratch.folder / f"staged-{number}")
-        for number, (reader, indices) in enumerate(used.items())
+        for number, (reader, indices) in enumerate(scene.indices.items())
         if (run.runner.remote and not reader.portable)
-        or (worthwhile and _waste(reader, len(indices), run.tiling.chunk) > _WORST_WASTE)
+        or (worthwhile and _waste(reader, scene.stored_pixel_bytes, run.tiling.chunk) > _WORST_WASTE)
     }
     if not copies:
         return scene
@@ -143,11 +142,11 @@ def _has_room(folder: Location, size: int) -> bool:
     return begun or is_remote(folder) or size < shutil.disk_usage(folder).free // 2
 
 
-def _waste(reader: Reader, bands: int, tile: tuple[int, int]) -> float:
+def _waste(reader: Reader, pixel_bytes: int, tile: tuple[int, int]) -> float:
     """Estimate how often tiles decode each value. A halo adds a ring of blocks, unless they stay cached."""
     if not reader.compressed:
         return 1
-    ring = 0 if prod(reader.block) * bands * reader.dtype.itemsize <= CACHE_BYTES // 8 else 2
+    ring = 0 if prod(reader.block) * pixel_bytes <= CACHE_BYTES // 8 else 2
     return prod(
         (-(-side // block) + ring) * block / side for side, block in zip(tile, reader.block, strict=True)
     )

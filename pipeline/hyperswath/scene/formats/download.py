@@ -42,6 +42,7 @@ class _CopyReader(Reader):
         )
 
     def read(self, indices: Sequence[int], window: Window) -> np.ndarray:
+        self.reader.small = self.small
         return self.reader.read(indices, window)
 
 

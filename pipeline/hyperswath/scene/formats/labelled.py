@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import prod
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from dask.base import get_scheduler, tokenize
+from dask.local import get_sync
 
 from hyperswath.errors import InputError
 from hyperswath.scene.cache import CachingReader
@@ -67,7 +69,9 @@ class VariableReader(CachingReader):
 
 def computed(variable: xr.Variable) -> np.ndarray:
     """Load a small variable on the current cluster, or else in this thread, which may be running a task."""
-    return np.asarray(variable.compute(scheduler=get_scheduler() or "synchronous").data)
+    # Dask imports distributed, which is slow, to look for a cluster and even to resolve a scheduler's name.
+    scheduler = get_scheduler() if "distributed" in sys.modules else None
+    return np.asarray(variable.compute(scheduler=scheduler or get_sync).data)
 
 
 def open_object(labelled: object, variable: str | None) -> Source:
@@ -180,7 +184,7 @@ def _named(name: str, rasters: list[str], choice: str) -> list[str]:
 def _likely(name: str, variables: Variables, planes: Mapping[str, tuple[str, str] | None]) -> list[str]:
     """Take the variables on the grid that holds the most measurements; a cube outranks single images."""
     measured = [key for key in planes if not _auxiliary(key, variables[key])] or list(planes)
-    largest = max(measured, key=lambda key: variables[key].size)
+    largest = max(measured, key=lambda key: (planes[key] is not None, variables[key].size))
     plane = planes[largest] or variables[largest].dims
     sizes = {dimension: variables[largest].sizes[dimension] for dimension in plane}
     keys = [key for key in planes if sizes.items() <= variables[key].sizes.items()]

@@ -18,12 +18,12 @@ from rasterio.enums import Interleaving
 from rasterio.env import get_gdal_config, set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning
 
+from hyperswath.scene.cache import CachingReader
 from hyperswath.scene.grid import ControlPoint, Grid
-from hyperswath.scene.layers import Reader
 from hyperswath.store.locations import Location, absolute, is_remote
 from hyperswath.store.tiling import Window
 
-_CACHE_BYTES = 64 << 20
+_CACHE_BYTES = 48 << 20
 """GDAL's block cache would otherwise grow to a twentieth of the machine's memory."""
 _NARROW_STRIP = 2048
 _MOST_KEPT_OPEN = 256
@@ -47,10 +47,14 @@ def grid_of_raster(raster: Any) -> Grid:
     return Grid(raster.shape, crs.to_wkt() if crs else None, gcps=gcps)
 
 
-class RasterReader(Reader):
+class RasterReader(CachingReader):
     """Reads bands of one type, or their masks. It pools GDAL handles, as each serves one thread."""
 
+    smallest_block_bytes = 64 << 10  # GDAL caches blocks too, but for each handle apart
+
     def __init__(self, location: Location, raster: Any, index: int = 0, *, masks: bool = False) -> None:
+        super().__init__(raster.shape)
+        self.by_pixel = raster.interleaving is Interleaving.pixel
         self.name, self.location, self.masks = str(location), absolute(location), masks
         local = [Path(file) for file in raster.files if not file.startswith("/vsi")]
         self.paths = tuple(dict.fromkeys([self.location, *filter(Path.exists, local)]))
@@ -71,7 +75,7 @@ class RasterReader(Reader):
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_idle": []}
 
-    def read(self, indices: Sequence[int], window: Window) -> np.ndarray:
+    def fetch(self, indices: Sequence[int], window: Window) -> np.ndarray:
         numbers = [index + 1 for index in indices]
         ranges = (window.top, window.bottom), (window.left, window.right)
         with _settings(self.location, direct=self.direct):
@@ -79,7 +83,11 @@ class RasterReader(Reader):
                 raster = self._idle.pop()
             except IndexError:
                 raster = _open(self.location, "r")
-            stored = (raster.read_masks if self.masks else raster.read)(numbers, window=ranges)
+            if self.direct and self.by_pixel:  # into a buffer laid out like the file, this is a plain copy
+                stored = np.empty((*window.shape, len(numbers)), self.dtype).transpose(2, 0, 1)
+                raster.read(numbers, out=stored, window=ranges)
+            else:
+                stored = (raster.read_masks if self.masks else raster.read)(numbers, window=ranges)
         if raster in _kept_open or len(_kept_open) < _MOST_KEPT_OPEN:
             _kept_open.add(raster)
             self._idle.append(raster)
