@@ -188,6 +188,8 @@ def test_names_and_wavelengths_are_read(tmp_path):
         ("n", 850),
         ("b", 450),
     ]
+    unnamed = xr.DataArray(np.ones((3, 2, 2)), {"band": ["red", "nir", "QA"]}, ("band", "y", "x"))
+    assert [band.name for band in load_scene(unnamed).bands] == ["red", "nir"]
     emit = load_scene(UNPLACED["EMIT"](tmp_path))
     assert [band.wavelength for band in emit.bands] == [400, 410, 430, 440, 450]
     assert [band.name for band in load_scene(writers._band_files(tmp_path)).bands] == [

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pyproj
 import pytest
@@ -80,6 +82,18 @@ def test_uneven_axes_and_swaths_become_control_points():
     for grid in (Grid.of(uneven), Grid.of(swath)):
         assert grid.transform is None and grid.geographic
         assert ControlPoint(2.5, 1.5, 2, 47) in grid.gcps
+
+
+def test_a_result_gets_the_positions_of_a_swath_but_tasks_do_not():
+    lat, lon = np.random.default_rng(0).random((2, 300, 200))
+    swath = xr.DataArray(
+        lat, {"lat": (("line", "pixel"), lat), "lon": (("line", "pixel"), lon)}, ("line", "pixel")
+    )
+    grid = load_scene(swath).grid
+    assert grid.with_own_names(xr.DataArray(lat, grid.coords(), ("y", "x"))).lon.variable.equals(
+        swath.lon.variable
+    )
+    assert len(pickle.dumps(grid)) < lat.nbytes / 10
 
 
 def test_pixel_numbers_are_not_a_georeference():

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import xarray as xr
 
+from hyperswath.errors import InputError
 from hyperswath.export.maps import Map, as_dataset
 from hyperswath.export.picture import pictures
 
@@ -25,6 +26,8 @@ def plot(result: xr.Dataset | xr.DataArray, *, level: int = 0, ax: Axes | None =
     from matplotlib.patches import Patch
 
     result = as_dataset(result)
+    if not 0 <= level < (levels := result.sizes.get("level", 1)):
+        raise InputError(f"The result has levels 0 to {levels - 1}, and level is {level}.")
     source = Map.of(result.isel(level=[level]) if "level" in result.dims else result)
     (picture,) = pictures(source, 600, 2048)
     ax = ax or plt.subplots(layout="constrained")[1]

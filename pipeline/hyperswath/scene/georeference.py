@@ -177,7 +177,7 @@ def _positions(variable: xr.Variable | None, crs: str | None) -> np.ndarray | No
 
 
 def _numeric(values: np.ndarray | None) -> bool:
-    return values is not None and values.dtype.kind in "iuf"
+    return values is not None and values.size > 0 and values.dtype.kind in "iuf"
 
 
 def _counts_pixels(*axes: Any) -> bool:
@@ -242,6 +242,8 @@ def _transform(y: Any, x: Any, declared: Affine | None) -> Affine | None:
 
 def _spacing(centres: np.ndarray, declared: tuple[float, float] | None) -> tuple[float, float] | None:
     """Return (first edge, step) of evenly spaced centres."""
+    if not len(centres):
+        return None
     first, last, count = float(centres[0]), float(centres[-1]), len(centres)
     step = (last - first) / (count - 1) if count > 1 else declared[1] if declared else 0.0
     rounding = 2 * float(np.spacing(np.abs(centres).max()))
@@ -255,8 +257,7 @@ def _spacing(centres: np.ndarray, declared: tuple[float, float] | None) -> tuple
 def _cut(others: Variables) -> Affine:
     """Return the map from pixels to those of the grid that they were sliced from."""
     down, across = (
-        _spacing(others[name].values + 0.5, (0, 1)) if name in others and others[name].size else None
-        for name in _COUNTERS
+        _spacing(others[name].values + 0.5, (0, 1)) if name in others else None for name in _COUNTERS
     )
     return Affine(across[1], 0, across[0], 0, down[1], down[0]) if down and across else Affine.identity()
 

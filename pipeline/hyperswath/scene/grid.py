@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -36,7 +37,8 @@ class Grid:
 
     `transform` maps (column, row) of a pixel's top left corner to (x, y) in `crs`, which is WKT. A scene
     that has no transform may have control points, also in `crs`. `dimensions` are the input's names for
-    (y, x), and `coordinates` its own values along them, where it has any.
+    (y, x), and `coordinates` its own values along them, where it has any. `companions` are an xarray
+    input's other coordinates, such as a latitude for each pixel; they may be large, and are not pickled.
     """
 
     shape: tuple[int, int]
@@ -47,6 +49,11 @@ class Grid:
     coordinates: tuple[np.ndarray | None, np.ndarray | None] = field(
         default=(None, None), compare=False, repr=False
     )
+
+    companions: Mapping[Any, xr.Variable] = field(default_factory=dict, compare=False, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"companions": {}}
 
     @staticmethod
     def of(labelled: xr.DataArray | xr.Dataset) -> Grid:
@@ -110,13 +117,18 @@ class Grid:
         return coords_of(self)
 
     def with_own_names(self, labelled: Labelled) -> Labelled:
-        """Rename an object's (y, x) to the names that the input had."""
+        """Give an object on (y, x) the input's dimension names and other coordinates."""
         names: dict[Any, str] = {
             ours: theirs
             for ours, theirs in zip("yx", self.dimensions, strict=True)
             if ours != theirs and ours in labelled.dims
         }
-        return labelled.rename(names) if names else labelled
+        labelled = labelled.rename(names) if names else labelled
+        if not set(self.dimensions) <= set(labelled.dims):
+            return labelled
+        return labelled.assign_coords(
+            {name: z for name, z in self.companions.items() if name not in labelled.coords}
+        )
 
     def difference(self, other: Grid) -> str | None:
         """Say how two grids differ, or return None when their pixels coincide."""

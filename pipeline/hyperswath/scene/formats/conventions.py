@@ -63,7 +63,7 @@ def bands_of(
         # Satpy gives (shortest, central, longest).
         given = _numbers(variable.attrs, "wavelength") or [np.nan]
         (centre,) = nanometres([given[len(given) // 2]], str(variable.attrs.get("wavelength_units", "")))
-        return [(Band("band_1" if key == "band" else key, centre), None)]
+        return [(Band(key or "band_1", centre), None)]
     axes = [_along(name, size, variable, others) for name, size in varying.items()]
     bands = []
     for parts in product(*axes):

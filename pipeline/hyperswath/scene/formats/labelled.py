@@ -79,15 +79,23 @@ def open_object(labelled: object, variable: str | None) -> Source:
     if isinstance(labelled, np.ndarray):
         labelled = xr.DataArray(labelled)
     if isinstance(labelled, xr.DataArray):
-        key = str(labelled.name) if labelled.name not in (None, *labelled.coords) else "band"
+        key = str(labelled.name) if labelled.name not in (None, *labelled.coords) else ""
         others = {str(name): coordinate for name, coordinate in labelled.coords.variables.items()}
         order = variable if split_axes(variable)[1] else None
-        return describe("The DataArray", others | {key: labelled.variable}, [key], {}, order)
-    if isinstance(labelled, xr.Dataset):
-        return describe_groups("The Dataset", {"": labelled}, variable)
-    raise InputError(
-        f"A scene is a path, a list of paths or an xarray object, not {type(labelled).__name__}."
-    )
+        source = describe("The DataArray", others | {key: labelled.variable}, [key], {}, order)
+    elif isinstance(labelled, xr.Dataset):
+        source = describe_groups("The Dataset", {"": labelled}, variable)
+    else:
+        raise InputError(
+            f"A scene is a path, a list of paths or an xarray object, not {type(labelled).__name__}."
+        )
+    plane = set(source.grid.dimensions)
+    companions = {
+        name: coordinate
+        for name, coordinate in labelled.coords.variables.items()
+        if coordinate.dims and set(coordinate.dims) <= plane and name not in plane
+    }
+    return replace(source, grid=replace(source.grid, companions=companions))
 
 
 def describe_groups(
