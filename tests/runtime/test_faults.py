@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -69,7 +70,7 @@ def test_a_run_killed_at_every_stage_resumes(job, tmp_path, capsys):
     assert main(arguments) == 0
     assert "resumed" in capsys.readouterr().out
     assert_holds(tmp_path / "out.zarr", new)
-    assert sorted(os.listdir(tmp_path)) == ["out.zarr", "scene.nc"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["out.zarr", "scene.nc"]
 
 
 def test_a_kill_between_the_two_renames_loses_nothing(job, tmp_path):
@@ -108,13 +109,29 @@ def test_only_unfinished_tiles_are_redone_after_ctrl_c(job, tmp_path, monkeypatc
 
 def fill_disk(monkeypatch, after):
     """Let `after` more files reach the disk, and fail from then on."""
-    left = iter(range(after))
+    left, replace = iter(range(after)), Path.replace
 
-    def fsync(descriptor):
+    def failing(draft, target):
         if next(left, None) is None:
             raise OSError(errno.ENOSPC, "No space left on device")
+        return replace(draft, target)
 
-    monkeypatch.setattr(os, "fsync", fsync)
+    monkeypatch.setattr(Path, "replace", failing)
+
+
+def test_files_damaged_by_a_power_cut_are_redone(job, tmp_path, capsys):
+    arguments, _, new = job
+    with pytest.MonkeyPatch.context() as patch:
+        fill_disk(patch, 15)
+        assert main(arguments) == 1
+    for path in tmp_path.glob("*partial/**/*"):
+        os.utime(path, (0, 0))
+    for path in tmp_path.glob("*partial/*/scratch/segment tiles/1*"):
+        path.write_bytes(b"")
+        os.utime(path, (1000, 1000))  # before this machine started, and well after the others
+    assert main(arguments) == 0
+    assert "resumed" in capsys.readouterr().out
+    assert_holds(tmp_path / "out.zarr", new)
 
 
 def test_a_full_disk_is_reported_and_survived(job, tmp_path, capsys):
@@ -122,13 +139,13 @@ def test_a_full_disk_is_reported_and_survived(job, tmp_path, capsys):
     failures = 0
     while failures < 30:
         with pytest.MonkeyPatch.context() as patch:
-            fill_disk(patch, 17)
+            fill_disk(patch, 25)
             if main(arguments) == 0:
                 break
         failures += 1
         assert "disk is full" in capsys.readouterr().err
         assert_holds(tmp_path / "out.zarr", old)
-    assert failures > 4
+    assert failures > 3
     assert_holds(tmp_path / "out.zarr", new)
 
 

@@ -7,6 +7,7 @@ import psutil
 from dask.utils import format_bytes
 
 from hyperswath.errors import InputError
+from hyperswath.runtime.threads import allocated_memory
 
 PROCESS_BYTES = 400 << 20
 """The interpreter, its libraries and the compiled kernels."""
@@ -33,9 +34,10 @@ class Memory(NamedTuple):
 
 
 def usable_memory() -> int:
-    """This machine's memory in bytes, or its container's limit if that is lower."""
+    """This machine's memory in bytes, or its container's or job's limit if that is lower."""
     limits = [path.read_text().strip() for path in _CGROUP_LIMITS if path.exists()]
-    return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit.isdigit())])
+    whole = psutil.virtual_memory().total
+    return min([whole, allocated_memory() or whole, *(int(limit) for limit in limits if limit.isdigit())])
 
 
 def plan_tile(

@@ -11,7 +11,6 @@ from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple, TypeVar
 
 import dask.threaded
-from dask.system import CPU_COUNT
 from dask.task_spec import Task, TaskRef
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
@@ -20,6 +19,7 @@ from hyperswath.errors import InputError
 from hyperswath.runtime.devices import Gpus, find_gpus, on_gpu
 from hyperswath.runtime.memory import Memory, usable_memory
 from hyperswath.runtime.options import Compute
+from hyperswath.runtime.threads import allocated_cores
 from hyperswath.store.locations import Location
 
 Shared = TypeVar("Shared")
@@ -115,7 +115,7 @@ class LocalRunner(Runner):
     def __init__(self, compute: Compute) -> None:
         gpus = Gpus(0) if compute.device == "cpu" else find_gpus()
         super().__init__(compute, gpus)
-        threads = compute.workers or CPU_COUNT
+        threads = compute.workers or allocated_cores()
         self.description = f"{threads} thread{'s' * (threads > 1)}"
         self.memory = Memory(usable_memory(), threads, gpus.memory // -(-threads // max(gpus.found, 1)))
         self._thread = threading.local()

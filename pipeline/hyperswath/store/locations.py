@@ -39,25 +39,26 @@ def absolute(location: Location) -> Location:
     return location if is_remote(location) else location.resolve()
 
 
-def write_atomically(location: Location, data: bytes | memoryview) -> None:
-    """Create or replace a file in one step, and wait until it is stored."""
+def write_atomically(location: Location, data: bytes | memoryview, *, durable: bool = True) -> None:
+    """Create or replace a file in one step. If `durable`, it survives a power cut from then on."""
     if is_remote(location):
         location.write_bytes(bytes(data))
         return
     draft = location.with_name(f".{uuid.uuid4().hex}")
     try:
         draft.write_bytes(data)
-        sync(draft)
+        if durable:
+            sync(draft)
         draft.replace(location)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def sync(location: Location) -> None:
-    """Wait until a file's content is on the disk. An object is as soon as it exists."""
-    if not is_remote(location):
-        with location.open("rb+") as file:
-            os.fsync(file.fileno())
+def sync(path: Path) -> None:
+    """Wait until a file, or every file under a folder, is on the disk."""
+    for file in filter(Path.is_file, [path, *path.rglob("*")]):
+        with file.open("rb+") as opened:
+            os.fsync(opened.fileno())
 
 
 def make_folder(location: Location) -> None:

@@ -47,6 +47,7 @@ class Claim:
             self._publish_file(draft)
         elif not is_remote(self.output):
             if self.output.exists():
+                sync(draft)
                 remove_tree(self.work / "previous")
                 self.output.rename(self.work / "previous")  # no rename replaces a folder
             draft.replace(self.output)

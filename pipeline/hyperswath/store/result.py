@@ -12,7 +12,7 @@ from zarr.abc.store import Store
 from zarr.codecs import BloscCodec
 
 from hyperswath.errors import InputError
-from hyperswath.store.locations import Location, is_remote, sync, zarr_store
+from hyperswath.store.locations import Location, zarr_store
 from hyperswath.store.tiling import Tiling, Window
 
 if TYPE_CHECKING:
@@ -26,7 +26,6 @@ FORMAT_ATTRIBUTE = "hyperswath_format"
 class Layer:
     """One array of a result. It is small and picklable, so tasks take it with them."""
 
-    path: Location
     array: zarr.Array
 
     def write(self, window: Window, values: np.ndarray) -> None:
@@ -38,10 +37,6 @@ class Layer:
         self.array[tuple(slice(at, at + size) for at, size in zip(corner, values.shape, strict=True))] = (
             values
         )
-        position = tuple(at // size for at, size in zip(corner, self.array.chunks, strict=True))
-        chunk = self.path / self.array.metadata.encode_chunk_key(position)
-        if not is_remote(chunk) and chunk.exists():  # Zarr stores no chunk that is all fill
-            sync(chunk)
 
 
 @dataclass(frozen=True)
@@ -84,7 +79,7 @@ class ResultStore:
         """Create an array, or reopen the one that an interrupted run began."""
         path = self.path / name
         if (path / "zarr.json").exists():
-            return Layer(path, zarr.open_array(zarr_store(path), mode="r+"))
+            return Layer(zarr.open_array(zarr_store(path), mode="r+"))
         array = zarr.create_array(
             zarr_store(path),
             shape=tuple(sizes.values()),
@@ -95,7 +90,7 @@ class ResultStore:
             compressors=BloscCodec(cname="zstd", clevel=1, shuffle="shuffle"),
             attributes=dict(attrs or {}),
         )
-        return Layer(path, array)
+        return Layer(array)
 
     def finish(self, frame: "xr.Dataset") -> None:
         """Add the coordinates, attributes and small variables of `frame`, and make the store openable."""

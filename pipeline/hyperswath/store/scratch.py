@@ -24,7 +24,7 @@ class Scratch:
             for key, array in arrays.items():
                 archive.writestr(key, _pack(np.asarray(array)))
         make_folder((self.folder / name).parent)
-        write_atomically(self.folder / name, content.getbuffer())
+        write_atomically(self.folder / name, content.getbuffer(), durable=False)
 
     def load(self, name: str, *keys: str) -> Record:
         """The named arrays of a record, or all of them. Keys that the record lacks are left out."""

@@ -5,13 +5,33 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
+
+import psutil
 
 from hyperswath.store.locations import Location, is_remote, make_folder, names_in, remove_tree
 from hyperswath.store.scratch import Scratch
 
 MARKER = "intact"
 """A file in a run's scratch. It is the first thing deleted, so that half-deleted work is never resumed."""
+
+FLUSH_SECONDS = 120
+"""The longest that a written file is taken to wait in memory for the disk. Linux's default is 30 s."""
+
+
+def _forget_unflushed(folder: Path) -> None:
+    """After a reboot, delete the last files written, which a power cut may have left damaged.
+
+    This costs a little work in a rare case, where syncing each record would slow every run.
+    """
+    marker = folder / "scratch" / MARKER
+    if marker.exists() and marker.stat().st_mtime < psutil.boot_time():
+        written = {path: path.stat().st_mtime for path in folder.rglob("*") if path.is_file()}
+        doubtful = max(written.values()) - FLUSH_SECONDS
+        for path, when in written.items():
+            if when > doubtful:
+                path.unlink()
 
 
 @dataclass(frozen=True)
@@ -41,12 +61,14 @@ class Workspace:
         stale = [name for name in self._runs() if name != folder.name]
         for name in stale:
             self._discard(self.work / name)
+        if not is_remote(folder):
+            _forget_unflushed(folder)
         # Publishing moves a local result away, and the run may have died before it cleared up.
         if not ((scratch / MARKER).exists() and (is_remote(result) or result.exists())):
             self._discard(folder)
             for new in (folder, scratch, result):
                 make_folder(new)
-            (scratch / MARKER).write_bytes(b"")
+        (scratch / MARKER).write_bytes(b"")
         return Scratch(scratch), result, bool(stale)
 
     @staticmethod
