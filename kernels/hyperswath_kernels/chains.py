@@ -1,8 +1,10 @@
 """Merging on a CPU, by following chains of nearest neighbours, which keeps the work in cache."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from hyperswath_kernels.compile import cpu_only, formula
+from hyperswath_kernels.compile import cpu_loop, cpu_only, formula
 from hyperswath_kernels.regions import NEVER, STEP_SHIFT, STEPS, Merged, absorb, pair_key
 
 # Unsigned indices spare Numba its check for negative ones.
@@ -46,14 +48,14 @@ def _copy_list(
     return used
 
 
-@cpu_only
-def _repack(pool: np.ndarray, spans: np.ndarray) -> tuple[np.ndarray, np.uint64]:
+@cpu_loop
+def _repack(pool: np.ndarray, spans: np.ndarray, packed: np.ndarray) -> np.uint64:
     """Move the live lists to the front of a new pool. They never fill more than half of it."""
-    packed, used = np.empty_like(pool), np.uint64(0)
+    used = np.uint64(0)
     for region in range(len(spans)):
         start, used = used, _copy_list(pool, spans, region, packed, used)
         spans[region, 0], spans[region, 1] = start, used
-    return packed, used
+    return used
 
 
 @formula
@@ -94,30 +96,26 @@ def _nearest(
     return best, best_key
 
 
-@cpu_only
-def _follow_chains(
-    table: np.ndarray,
-    edges: np.ndarray,
-    waiting: np.ndarray,
-    limit: int,
-    parents: np.ndarray,
-    steps: np.ndarray,
-) -> np.ndarray:
-    regions = len(table)
-    pool, spans = _list_neighbours(regions, edges)
-    used = spans[-1, 1]
-    links = np.zeros((regions, 2), np.uint32)  # a shortcut towards the root, and the last scan that met it
-    links[:, 0] = np.arange(regions)
-    chain = np.empty(regions + 1, np.uint32)
-    stamp = 0
-    for seed in range(regions):
+class _Lists(NamedTuple):
+    pool: np.ndarray
+    spans: np.ndarray
+    links: np.ndarray  # for each region, a shortcut towards its root, and the last scan that met it
+    counters: np.ndarray  # the pool's slots in use, and the scans made
+
+
+@cpu_loop
+def _follow_chains(state: Merged, lists: _Lists, chain: np.ndarray, limit: int, start: int) -> int:
+    """Settle each region from `start` on. Returns the one at which the pool ran out, or -1."""
+    parents, steps, table, waiting, _ = state
+    pool, spans, links, counters = lists
+    for seed in range(start, len(table)):
         depth = 0
-        while parents[seed] == seed and not waiting[seed] and spans[seed, 0] != spans[seed, 1]:
+        while not waiting[seed] and spans[seed, 0] != spans[seed, 1]:
             if depth == 0:
                 chain[0], depth = seed, 1
             top = chain[depth - 1]
-            stamp += 1
-            other, key = _nearest(top, table, pool, spans, links, stamp, limit)
+            counters[1] += _ONE
+            other, key = _nearest(top, table, pool, spans, links, _index(counters[1]), limit)
             if key >= limit:
                 depth -= 1
             elif waiting[other]:
@@ -125,26 +123,30 @@ def _follow_chains(
                 for link in range(depth):
                     waiting[chain[link]] = True
             elif depth > 1 and other == chain[depth - 2]:
-                keeper, gone = min(top, other), max(top, other)
+                keeper, gone, used = min(top, other), max(top, other), counters[0]
+                if used + (spans[top, 1] - spans[top, 0]) + (spans[other, 1] - spans[other, 0]) > len(pool):
+                    return seed
                 absorb(table, parents, steps, keeper, gone, key)
                 links[gone, 0] = keeper
-                if used + (spans[top, 1] - spans[top, 0]) + (spans[other, 1] - spans[other, 0]) > len(pool):
-                    pool, used = _repack(pool, spans)
-                start = used
-                used = _copy_list(pool, spans, gone, pool, _copy_list(pool, spans, keeper, pool, used))
-                spans[keeper, 0], spans[keeper, 1], spans[gone, 1] = start, used, spans[gone, 0]
+                counters[0] = _copy_list(pool, spans, gone, pool, _copy_list(pool, spans, keeper, pool, used))
+                spans[keeper, 0], spans[keeper, 1], spans[gone, 1] = used, counters[0], spans[gone, 0]
                 depth -= 2
             else:
                 chain[depth] = other
                 depth += 1
+    return -1
 
+
+@cpu_only
+def _live_edges(table: np.ndarray, waiting: np.ndarray, lists: _Lists, limit: int) -> np.ndarray:
+    pool, spans, links, counters = lists
     left = np.flatnonzero(waiting)
-    room = np.uint64(0)
+    ends = np.uint64(0)
     for region in left:
-        stamp += 1
-        _nearest(_index(region), table, pool, spans, links, stamp, limit)
-        room += spans[region, 1] - spans[region, 0]
-    live, count = np.empty((2, int(room) // 2), np.int32), 0
+        counters[1] += _ONE
+        _nearest(_index(region), table, pool, spans, links, _index(counters[1]), limit)
+        ends += spans[region, 1] - spans[region, 0]
+    live, count = np.empty((2, int(ends) // 2), np.int32), 0
     for region in left:
         for slot in range(spans[region, 0], spans[region, 1]):
             if region < pool[slot]:
@@ -158,11 +160,18 @@ def merge_by_chains(table: np.ndarray, edges: np.ndarray, held: np.ndarray, limi
 
     `edges` is int32 (2, edge), and may hold repeats, loops and -1.
     """
-    table, waiting = table.copy(), held.copy()
-    parents, steps = np.arange(len(table), dtype=np.int32), np.full(len(table), STEPS, np.int16)
-    live = (
-        _follow_chains(table, edges, waiting, limit << STEP_SHIFT, parents, steps)
-        if len(table)
-        else edges[:, :0]
-    )
-    return Merged(parents, steps, table, waiting, live)
+    regions, limit = len(table), limit << STEP_SHIFT
+    parents, steps = np.arange(regions, dtype=np.int32), np.full(regions, STEPS, np.int16)
+    state = Merged(parents, steps, table.copy(), held.copy(), np.empty((2, 0), np.int32))
+    if not regions:
+        return state
+    pool, spans = _list_neighbours(regions, edges)
+    links = np.zeros((regions, 2), np.uint32)
+    links[:, 0] = parents
+    lists = _Lists(pool, spans, links, np.array([spans[-1, 1], 0], np.uint64))
+    chain, seed = np.empty(regions, np.uint32), 0
+    while (seed := _follow_chains(state, lists, chain, limit, seed)) >= 0:
+        packed = np.empty_like(lists.pool)
+        lists.counters[0] = _repack(lists.pool, spans, packed)
+        lists = lists._replace(pool=packed)
+    return state._replace(edges=_live_edges(state.table, state.waiting, lists, limit))

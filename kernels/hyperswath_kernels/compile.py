@@ -49,6 +49,11 @@ def cpu_only(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
 
 
+def cpu_loop(function: Function) -> Function:
+    """Like `cpu_only`, for a hot loop that allocates nothing, and so need not count references."""
+    return cast(Function, numba.njit(cache=True, _nrt=False, **_OPTIONS)(function))
+
+
 def formula(function: Function) -> Function:
     """Compile a scalar function that kernels call on either device."""
     # Without Numba's runtime, passing an array costs no reference count.
@@ -60,7 +65,7 @@ class Kernel:
 
     def __init__(self, function: Callable[..., None]) -> None:
         self.function = function
-        self.on_cpu = numba.njit(cache=True, _nrt=False, **_OPTIONS)(function)
+        self.on_cpu = cpu_loop(function)
         update_wrapper(self, function)
 
     def __call__(self, count: int, *arguments: Any) -> None:

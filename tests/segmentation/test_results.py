@@ -47,6 +47,13 @@ def test_levels_nest_and_equal_single_runs():
         assert np.unique([fine.ravel(), coarse.ravel()], axis=1).shape[1] == fine.max()
 
 
+def test_segments_longer_than_the_trial_windows_still_get_their_size():
+    scene = make_scene((900, 100), patterns=("flat",))
+    scene += np.arange(100) % 2 * np.arange(100, dtype="f4")
+    result = hyperswath.segment(scene, segment_size=200, tile=256, quiet=True)
+    assert float(result["pixels"].mean()) == pytest.approx(200, rel=0.25)
+
+
 def test_the_printed_scale_gives_the_same_segments():
     scene = make_scene()
     result = hyperswath.segment(scene, segment_size=30, quiet=True)

@@ -14,7 +14,7 @@ from hyperswath.errors import InputError
 from hyperswath.runtime.run import Run
 from hyperswath.scene import Scene, load_scene
 from hyperswath.segmentation.fit import fit_features
-from hyperswath.segmentation.scale import limits_for_sizes
+from hyperswath.segmentation.scale import segment_to_sizes
 from hyperswath.segmentation.stitching import segment_tiles
 from hyperswath.segmentation.tiles import pixel_bytes
 from hyperswath.segmentation.writing import write_segments
@@ -58,13 +58,12 @@ def segment(
     def build(run: Run, scene: Scene) -> xr.Dataset:
         fit = fit_features(run, scene)
         if by_size:
-            limits = limits_for_sizes(run, scene, fit, asked)
+            tree = segment_to_sizes(run, scene, fit, asked)
         else:
-            limits = [step_of(value * FEATURE_DEVIATION**2) for value in asked]
-        tree = segment_tiles(run, scene, fit, limits)
+            tree = segment_tiles(run, scene, fit, [step_of(value * FEATURE_DEVIATION**2) for value in asked])
         write_segments(run, scene, fit, tree, with_table=with_table)
 
-        scales = [cost_of(limit) / FEATURE_DEVIATION**2 for limit in limits]
+        scales = [cost_of(limit) / FEATURE_DEVIATION**2 for limit in tree.limits]
         summary = [
             f"{count:,} segment{'s' * (count > 1)} of {tree.pixels / count:,.1f} pixels on average, at scale "
             f"{_round_up(value):g}."
@@ -73,8 +72,8 @@ def segment(
         if missing := math.prod(scene.grid.shape) - tree.pixels:
             summary.append(f"{missing:,} pixels have no data.")
         coords: dict[str, Any] = scene.band_coords() if with_table else {}
-        if len(limits) > 1:
-            coords["level"] = np.arange(len(limits))
+        if len(asked) > 1:
+            coords["level"] = np.arange(len(asked))
         return xr.Dataset(
             coords=coords, attrs={"summary": summary, "segments": tree.counts, "scales": scales}
         )

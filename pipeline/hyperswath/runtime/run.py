@@ -67,7 +67,8 @@ class Run:
         wanted = range(len(self.tiling)) if indices is None else [int(index) for index in indices]
         finished = self.scratch.finished(name)
         missing = [index for index in wanted if index not in finished]
-        self.reused += len(wanted) - len(missing)
+        if name not in self.seconds:
+            self.reused += len(wanted) - len(missing)
         self.map(name, _run_and_record, _Stage(self.scratch, name, function, shared), missing)
 
     def once(self, name: str, function: Callable[[], Record]) -> Record:
