@@ -1,5 +1,3 @@
-import sys
+from hyperswath.cli import start
 
-from hyperswath.cli import main
-
-sys.exit(main())
+start()

@@ -1,6 +1,7 @@
 """The command line. Each command is a module here that imports the API only when it runs."""
 
 import errno
+import gc
 import sys
 from importlib import import_module
 
@@ -18,6 +19,12 @@ COMMANDS = (
     "classify",
     "assess",
     "sample",
+    "init",
+    "ingest",
+    "composite",
+    "run",
+    "status",
+    "schedule",
     "submit",
     "doctor",
 )
@@ -55,6 +62,14 @@ def main(arguments: list[str] | None = None) -> int:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
         return _fail("Error: the disk is full. Free some space, then run the same command to resume.", 1)
+
+
+def start() -> None:
+    """The console script. Importing makes a million objects that stay, so the collector is told to rest."""
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def _fail(message: str, status: int) -> int:
