@@ -1,0 +1,61 @@
+"""How the archive stores a band."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+FILL = -32768
+"""A missing int16 value. Float values are NaN where missing."""
+WATER = "water"
+"""The layer after the bands: 0 for a clear view of land, 1 of water, and missing for no clear view."""
+
+
+class StoredBand(NamedTuple):
+    """A measurement is the stored value times `scale`."""
+
+    name: str
+    scale: float = 1.0
+    units: str = ""
+    description: str = ""
+
+
+BANDS = {
+    band.name: band
+    for band in (
+        StoredBand("ndvi", 1e-4, "1", "normalised difference vegetation index"),
+        StoredBand("red", 1e-4, "1", "red reflectance"),
+        StoredBand("nir", 1e-4, "1", "near-infrared reflectance"),
+        StoredBand("swir", 1e-4, "1", "reflectance at 1.6 um"),
+        StoredBand("ref3", 1e-4, "1", "reflectance in AVHRR's channel 3 or VIIRS's I3"),
+        StoredBand("bt3", 0.1, "K", "brightness temperature at 3.7 um"),
+        StoredBand("bt4", 0.1, "K", "brightness temperature at 11 um"),
+        StoredBand("bt5", 0.1, "K", "brightness temperature at 12 um"),
+    )
+}
+
+
+def missing_value(dtype: np.dtype) -> float:
+    return np.nan if dtype.kind == "f" else FILL
+
+
+def drop(values: np.ndarray, unwanted: np.ndarray) -> None:
+    """Set int16 values to `FILL` where `unwanted`, which is broadcast to them."""
+    # 32767 + 1 wraps round to FILL. A minimum has no branches, and so is many times quicker than a mask.
+    np.minimum(values, np.add(unwanted, np.int16(32767), dtype=np.int16), out=values)
+
+
+def packed(values: np.ndarray, scale: float) -> np.ndarray:
+    """Measurements as int16, with `FILL` for NaN and for what does not fit."""
+    scaled = np.rint(values * np.float32(1 / scale))
+    with np.errstate(invalid="ignore"):
+        stored = scaled.astype(np.int16)
+    drop(stored, ~(np.abs(scaled) <= 32767))
+    return stored
+
+
+def ndvi_of(red: np.ndarray, nir: np.ndarray) -> np.ndarray:
+    """NDVI as float32; NaN where a reflectance is missing or negative, as that would give the highest."""
+    red, nir = red.astype(np.float32), nir.astype(np.float32)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        sound = np.minimum(red, nir) >= 0
+        return (nir - red) * sound / ((nir + red) * sound)

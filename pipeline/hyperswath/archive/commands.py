@@ -1,0 +1,163 @@
+"""`ingest`, `composite` and `run`. Each takes a project file, and holds the archive's lock while it works."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, date, datetime
+from typing import Literal, Unpack
+
+from hyperswath.archive.archive import Archive, hold_archive, read_archive
+from hyperswath.archive.composites import METRICS, update_composites
+from hyperswath.archive.ingest import Ingestion, ingest_planned, plan_ingestion, preview
+from hyperswath.archive.listing import Unreachable
+from hyperswath.archive.manifest import LastRun
+from hyperswath.archive.models import content_key, recipe_of
+from hyperswath.archive.project import ProjectFile, load_project
+from hyperswath.archive.updating import update_map
+from hyperswath.errors import InputError, RunError
+from hyperswath.runtime.options import Compute, ComputeOptions
+from hyperswath.runtime.runner import Runner, open_runner
+
+Say = Callable[[str], object]
+
+
+def _silent(line: str) -> None:
+    pass
+
+
+@contextmanager
+def _workers(options: ComputeOptions) -> Iterator[Runner]:
+    with open_runner(replace(Compute(**options), device="cpu")) as runner:
+        yield runner
+
+
+def ingest(
+    project: ProjectFile,
+    *,
+    start: date | None = None,
+    end: date | None = None,
+    dry_run: bool = False,
+    say: Say = _silent,
+    **options: Unpack[ComputeOptions],
+) -> Ingestion:
+    """Read the source's new and superseding files into the archive. Files that fail are in the report."""
+    loaded = load_project(project)
+    if dry_run:
+        archive = read_archive(loaded)
+        report = preview(archive, plan_ingestion(archive, start, end))
+        for line in (*report.ingested, f"Would ingest {_tally(report)}"):
+            say(line)
+        return report
+    with hold_archive(loaded) as archive:
+        return _ingest(archive, start, end, say, options)
+
+
+def composite(project: ProjectFile, *, say: Say = _silent, **options: Unpack[ComputeOptions]) -> list[str]:
+    """Redo the composites whose inputs have changed, and the metrics. Return their names."""
+    with hold_archive(load_project(project)) as archive:
+        return _composite(archive, say, options)
+
+
+def run(
+    project: ProjectFile,
+    *,
+    ingest: bool = True,
+    retrain: bool = False,
+    force: bool = False,
+    say: Say = _silent,
+    **options: Unpack[ComputeOptions],
+) -> str:
+    """Ingest, composite, map, assess and publish. Return the path of the latest map.
+
+    A gate that fails raises `RunError`. So does a source that cannot be listed, but only once what the
+    archive already holds is published.
+    """
+    loaded = load_project(project)
+    if (table := loaded.settings.map) is None:
+        raise InputError(f"{project} does not say what to map. Add [map] with labels, model or clusters.")
+    recipe = recipe_of(loaded, table, Compute(**options).seed)
+    if (reference := loaded.settings.gate.reference) and table.labels:
+        keys = {content_key(loaded, "gate.reference", text) for text in (reference, table.labels)}
+        if len(keys) == 1:
+            raise InputError("gate.reference is the same as map.labels. The gate needs separate labels.")
+    options["overwrite"] = True
+    with hold_archive(loaded) as archive:
+        try:
+            unreachable = None
+            try:
+                if ingest:
+                    _ingest(archive, None, None, say, options)
+            except Unreachable as error:
+                if not archive.manifest.files:
+                    raise
+                unreachable = error
+            _composite(archive, say, options)
+            outcome = update_map(archive, table, recipe, options, retrain=retrain, force=force)
+            for line in (*outcome.lines, *[outcome.message] * outcome.published):
+                say(line)
+            if unreachable and outcome.published:
+                raise RunError(
+                    f"{unreachable} The map is from the days already ingested; --no-ingest asks for that."
+                )
+        except Exception as error:
+            _record(archive, "failed", str(error) or type(error).__name__)
+            raise
+        _record(archive, "published" if outcome.published else "rejected", outcome.message, outcome.key)
+        latest = archive.latest()
+    if not (outcome.published and latest):
+        raise RunError(outcome.message)
+    return str(loaded.maps / latest.map)
+
+
+def _ingest(
+    archive: Archive, start: date | None, end: date | None, say: Say, options: ComputeOptions
+) -> Ingestion:
+    plan = plan_ingestion(archive, start, end)
+    with _workers(options) as runner:
+        report = ingest_planned(archive, plan, runner)
+    say(f"Ingested {_tally(report)}")
+    for url, reason in report.failed.items():
+        say(f"Could not read {url}: {reason}. It will be tried again.")
+    if report.failed and not archive.manifest.files:
+        url, reason = next(iter(report.failed.items()))
+        raise RunError(f"No file could be read. The first is {url}: {reason}.")
+    return report
+
+
+def _tally(report: Ingestion) -> str:
+    notes = [
+        f"{count:,} {what}"
+        for count, what in (
+            (len(report.superseded), "in place of an earlier one"),
+            (len(report.failed), "failed"),
+            (report.ignored, "with other names ignored"),
+        )
+        if count
+    ]
+    return "; ".join([f"{len(report.ingested):,} of the source's {report.listed:,} files", *notes]) + "."
+
+
+def _composite(archive: Archive, say: Say, options: ComputeOptions) -> list[str]:
+    with _workers(options) as runner:
+        made = update_composites(archive, runner)
+    periods = [name for name in made if name != METRICS]
+    if periods:
+        span = (
+            ", ".join(periods)
+            if len(periods) < 5
+            else f"{len(periods)} periods, {periods[0]} to {periods[-1]},"
+        )
+        say(f"Composited {span} into {archive.composite(METRICS).parent}")
+    say(f"Wrote {archive.composite(METRICS)}" if METRICS in made else "The metrics are up to date.")
+    return made
+
+
+def _record(
+    archive: Archive, outcome: Literal["published", "rejected", "failed"], message: str, key: str = ""
+) -> None:
+    """Note how a run ended, unless the one before ended just so: a run with nothing new writes nothing."""
+    last = archive.manifest.last_run
+    if not last or (last.outcome, last.message, last.key) != (outcome, message, key):
+        now = datetime.now(UTC).replace(microsecond=0)
+        archive.manifest.last_run = LastRun(time=now, outcome=outcome, message=message, key=key)
+        archive.save()

@@ -1,0 +1,153 @@
+"""Bring the archive up to date with its source."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+
+from hyperswath.archive.archive import STORE_NAME, Archive
+from hyperswath.archive.listing import Listing, SourceFile, list_source
+from hyperswath.archive.manifest import Failure, Held
+from hyperswath.errors import InputError
+from hyperswath.runtime.runner import Runner
+from hyperswath.store.locations import names_in, remove_tree
+
+_BATCH = 64
+"""Files between two commits of the manifest, on one machine. An interruption loses no more work than that."""
+
+
+@dataclass
+class Ingestion:
+    """What an ingestion did, or would do."""
+
+    listed: int
+    ignored: int
+    ingested: list[str] = field(default_factory=list)
+    superseded: list[str] = field(default_factory=list)
+    failed: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """For each slot with work to do, the files that would improve on the one held, best first."""
+
+    listing: Listing
+    first: date
+    last: date
+    queues: dict[str, list[SourceFile]]
+
+
+def plan_ingestion(archive: Archive, start: date | None, end: date | None) -> Plan:
+    """Compare the source's listing with the manifest. `start` and `end` replace the project's."""
+    table = archive.project.settings.source
+    first, last = start or table.start or date.min, end or table.end or date.max
+    if first > last:
+        raise InputError(f"The dates run from {first} back to {last}. Pass both --start and --end.")
+    listing = list_source(archive.project, archive.source)
+    if not listing.found and not archive.manifest.files:
+        seen = (
+            f"{len(listing.ignored):,} files such as {listing.ignored[0]}" if listing.ignored else "no files"
+        )
+        raise InputError(
+            f"The source has {seen}, and {table.kind} files have names like {archive.source.example}. "
+            "Check source.location and source.kind."
+        )
+    slots = defaultdict(list)
+    for file in listing.found:
+        if file.identity.first <= last and file.identity.last >= first:
+            slots[file.identity.slot].append(file)
+
+    present, queues = {None, *names_in(archive.days)}, defaultdict(list)
+    for slot, files in sorted(slots.items(), key=lambda item: (item[1][0].identity.first, item[0])):
+        held = archive.manifest.files.get(slot)
+        whole = held is not None and present.issuperset(held.stores.values())
+        for file in sorted(
+            files, key=lambda file: (file.identity.precedence, file.name, file.path), reverse=True
+        ):
+            if held and whole and (file.identity.precedence, file.name) < (held.precedence, held.name):
+                break
+            if held and whole and (file.name, file.stamp) == (held.name, held.stamp):
+                if any(first <= day <= last and day not in held.stores for day in held.days):
+                    queues[slot].append(file)
+                break
+            queues[slot].append(file)
+    return Plan(listing, first, last, dict(queues))
+
+
+def preview(archive: Archive, plan: Plan) -> Ingestion:
+    """What `ingest_planned` would do if every file proved sound."""
+    report = Ingestion(len(plan.listing.found), len(plan.listing.ignored))
+    for slot, (file, *_) in plan.queues.items():
+        _note(report, file, archive.manifest.files.get(slot))
+    return report
+
+
+def ingest_planned(archive: Archive, plan: Plan, runner: Runner) -> Ingestion:
+    """Read the planned files, one task each. A file that fails gives way to the next best for its slot."""
+    manifest, report = archive.manifest, Ingestion(len(plan.listing.found), len(plan.listing.ignored))
+    pending = {file.url for queue in plan.queues.values() for file in queue}
+    manifest.failed = {
+        url: failure
+        for url, failure in manifest.failed.items()
+        if url in pending or not plan.first <= failure.day <= plan.last
+    }
+    if plan.queues:
+        _read_queues(archive, plan, runner, report)
+    archive.save()
+    _sweep(archive)
+    return report
+
+
+def _read_queues(archive: Archive, plan: Plan, runner: Runner, report: Ingestion) -> None:
+    from hyperswath.archive.granules import Skeleton
+    from hyperswath.archive.reading import Order, Reading, read_file
+
+    manifest, present = archive.manifest, set(names_in(archive.days))
+    archive.source.check()
+    sources = [Path(queue[0].path) for queue in plan.queues.values() if "://" not in queue[0].url]
+    runner.check_visible([archive.days, *(path.parent for path in sources[:1])])
+    reading = Reading(archive.source, archive.grid, plan.listing.files, archive.days, Skeleton.of(archive))
+
+    def order(file: SourceFile) -> Order:
+        before = manifest.files[file.identity.slot].stores if file.identity.slot in manifest.files else {}
+        same = bool(before) and _same(manifest.files[file.identity.slot], file)
+        done = {day: store for day, store in before.items() if same and store in present | {None}}
+        return Order(file, plan.first, plan.last, frozenset(before), done)
+
+    queues = list(plan.queues.values())
+    size = _BATCH * (8 if runner.remote else 1)
+    while queues:
+        batch, queues = queues[:size], queues[size:]
+        results = runner.map("ingest", read_file, reading, [order(queue[0]) for queue in batch])
+        for (file, *others), result in zip(batch, results, strict=True):
+            slot = file.identity.slot
+            if isinstance(result, Held):
+                _note(report, file, manifest.files.get(slot))
+                manifest.files[slot] = result
+                for settled in (file, *others):
+                    manifest.failed.pop(settled.url, None)
+            else:
+                report.failed[file.url] = result
+                day = max(file.identity.first, plan.first)
+                manifest.failed[file.url] = Failure(slot=slot, day=day, reason=result)
+                queues += [others] if others else []
+        archive.save()
+
+
+def _same(held: Held, file: SourceFile) -> bool:
+    return (held.name, held.stamp) == (file.name, file.stamp)
+
+
+def _note(report: Ingestion, file: SourceFile, held: Held | None) -> None:
+    report.ingested.append(file.url)
+    if held and not _same(held, file):
+        report.superseded.append(held.url)
+
+
+def _sweep(archive: Archive) -> None:
+    """Delete the stores that were superseded, or begun by a run that died."""
+    wanted = {granule.store for granule in archive.granules()}
+    for name in names_in(archive.days):
+        if name not in wanted and STORE_NAME.fullmatch(name):
+            archive.confirm()
+            remove_tree(archive.days / name)

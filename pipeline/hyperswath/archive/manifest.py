@@ -1,0 +1,116 @@
+"""The one file that says what an archive holds. It is replaced in one step, after the data that it names."""
+
+import hashlib
+import json
+from datetime import date, datetime
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, Field
+
+from hyperswath.errors import InputError
+from hyperswath.store.locations import Location
+
+MANIFEST, LATEST = "archive.json", "latest.json"
+FORMAT_VERSION = 1
+
+PublicationName = Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d-[0-9a-f]{8}$")]
+
+
+class Held(BaseModel):
+    """An ingested file. `stores` names the store of each day read so far; None if nothing was clear."""
+
+    name: str
+    url: str
+    stamp: str
+    precedence: str
+    sensor: str
+    preliminary: bool
+    days: list[date]
+    stores: dict[date, str | None]
+
+
+class Failure(BaseModel):
+    slot: str
+    day: date
+    reason: str
+
+
+class Trained(BaseModel):
+    """A model in the archive: its file, what it was asked to learn, and from how many months."""
+
+    name: str
+    recipe: str
+    months: int
+    clusters: str | None = None
+    """The store of the clusters that it learnt, if it had no labels."""
+
+
+class Latest(BaseModel):
+    """The pointer to the current publication. Paths start at its folder."""
+
+    hyperswath_format: int = FORMAT_VERSION
+    publication: PublicationName
+    map: str
+    item: str
+    newest_day: date
+    key: str
+    model: Trained | None
+    codes: dict[str, int]
+    """The code of every class that was ever published, by name."""
+    history: list[PublicationName]
+    """The publications that are kept, oldest first."""
+
+
+class LastRun(BaseModel):
+    """`key` stands for all that the outcome depends on."""
+
+    time: datetime
+    outcome: Literal["published", "rejected", "failed"]
+    message: str
+    key: str = ""
+
+
+class Manifest(BaseModel):
+    hyperswath_format: int = FORMAT_VERSION
+    layout: dict[str, Any]
+    """The settings that shaped the stored values."""
+    files: dict[str, Held] = {}
+    """By slot."""
+    failed: dict[str, Failure] = {}
+    """By URL."""
+    composites: dict[str, str] = {}
+    """The key of each finished composite's inputs, by its name."""
+    publications: list[PublicationName] = []
+    """The names of the publications that we began. Nothing else is ever pruned."""
+    last_run: LastRun | None = None
+
+    def days(self) -> list[date]:
+        return sorted({day for held in self.files.values() for day in held.stores})
+
+
+def digest(*parts: Any) -> str:
+    """A short key for JSON values."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+Stored = TypeVar("Stored", Manifest, Latest)
+
+
+def read_stored(file: Location, kind: type[Stored]) -> Stored | None:
+    """One of our JSON files; None if it does not exist."""
+    try:
+        content = json.loads(file.read_bytes())
+        if (version := int(content["hyperswath_format"])) <= FORMAT_VERSION:
+            return kind.model_validate(content)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (ValueError, KeyError, TypeError):
+        raise InputError(
+            f"{file} is damaged, or not hyperswath's. Restore it, or choose another folder."
+        ) from None
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error}. Check the path and your permissions.") from None
+    raise InputError(
+        f"{file} has format version {version}, and this hyperswath reads up to {FORMAT_VERSION}. "
+        "Upgrade hyperswath."
+    )

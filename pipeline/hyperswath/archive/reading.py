@@ -1,0 +1,129 @@
+"""The task that takes one source file into the archive."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import date
+from typing import NamedTuple
+
+from fsspec import AbstractFileSystem
+from fsspec.implementations.local import LocalFileSystem
+
+from hyperswath.archive.archive import CHUNK, store_name
+from hyperswath.archive.granules import Skeleton
+from hyperswath.archive.listing import SourceFile, file_info, stamp_of
+from hyperswath.archive.manifest import Held
+from hyperswath.archive.sources.base import Observe, Source
+from hyperswath.scene import Grid
+from hyperswath.store.locations import Location
+from hyperswath.store.tiling import Tiling
+
+BLOCK = 4 * CHUNK
+"""Cells a side that are read and screened together."""
+PAUSES = (0.5, 2.0)
+"""Seconds before each further attempt at a file that may have been lost in transit."""
+
+
+class Reading(NamedTuple):
+    source: Source
+    grid: Grid
+    files: AbstractFileSystem
+    folder: Location
+    skeleton: Skeleton
+
+
+class Order(NamedTuple):
+    """Read a file's days from `first` to `last`, and those `held` for its slot, unless they are `done`."""
+
+    file: SourceFile
+    first: date
+    last: date
+    held: frozenset[date]
+    done: dict[date, str | None]
+
+
+class _Unreadable(Exception):
+    """The fault is the source file's. A fault in writing the archive stops the whole run instead."""
+
+
+@contextmanager
+def _from_source() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, ImportError):
+        raise
+    except Exception as error:  # each format and file system has errors of its own
+        raise _Unreadable(" ".join(str(error).split()).rstrip(".") or type(error).__name__) from error
+
+
+def read_file(reading: Reading, order: Order) -> Held | str:
+    """The file's record for the manifest, or the reason why it could not be read."""
+    pauses = list(PAUSES)
+    while True:
+        try:
+            return _attempt(reading, order)
+        except _Unreadable as error:
+            cause = error.__cause__
+            if isinstance(reading.files, LocalFileSystem):
+                passing = type(cause) is OSError and cause.errno is not None
+            else:
+                passing = type(cause) is not ValueError
+            if not (passing and pauses):
+                return str(error)
+            time.sleep(pauses.pop(0))
+
+
+def _attempt(reading: Reading, order: Order) -> Held:
+    file, files, path = order.file, reading.files, order.file.path
+    with ExitStack() as cleanup:
+        with _from_source():
+            if not (reading.source.streams or isinstance(files, LocalFileSystem)):
+                path = f"{cleanup.enter_context(tempfile.TemporaryDirectory())}/{file.name}"
+                files.get_file(file.path, path)
+                files = LocalFileSystem()
+            days = reading.source.open(files, path, file.identity, reading.grid)
+        stores = {
+            day: order.done[day] if day in order.done else _write_day(reading, file, day, observe)
+            for day, observe in days.items()
+            if order.first <= day <= order.last or day in order.held
+        }
+    with _from_source():
+        now = stamp_of(file_info(reading.files, file.path))
+        # Some file systems tell more about one file than they do in a listing.
+        if not file.stamp.startswith("None") and not now.startswith(file.stamp):
+            raise ValueError("it changed while it was read, so it is probably still being written")
+    identity = file.identity
+    return Held(
+        name=file.name,
+        url=file.url,
+        stamp=file.stamp,
+        precedence=identity.precedence,
+        sensor=identity.sensor,
+        preliminary=identity.preliminary,
+        days=list(days),
+        stores=stores,
+    )
+
+
+def _write_day(reading: Reading, file: SourceFile, day: date, observe: Observe) -> str | None:
+    name = store_name(day, file.name, file.stamp)
+    layer, chunks, written = (
+        reading.skeleton.layer(reading.folder / name),
+        Tiling(reading.grid.shape, CHUNK),
+        False,
+    )
+    for block in Tiling(reading.grid.shape, BLOCK):
+        with _from_source():
+            values = observe(block)
+        if values is None:
+            continue
+        for window in map(chunks.window, chunks.covering(block)):
+            part = values[:, *window.within(block)]
+            if (part[-1] >= 0).any():
+                layer.write(window, part)
+                written = True
+    if written:
+        attrs = {"date": str(day), "source": file.url, "sensors": [file.identity.sensor]}
+        reading.skeleton.finish(reading.folder / name, attrs)
+    return name if written else None

@@ -1,0 +1,80 @@
+"""What the archive asks of a product."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from datetime import date
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from fsspec import AbstractFileSystem
+
+from hyperswath.archive.bands import BANDS, StoredBand, missing_value
+from hyperswath.archive.settings import QualityTable, SourceTable, Step
+from hyperswath.errors import InputError
+from hyperswath.scene import Grid
+from hyperswath.store.tiling import Window
+
+
+class Identity(NamedTuple):
+    """What a file's name tells. Of the files for one `slot`, that of the highest `precedence` is used."""
+
+    slot: str
+    first: date
+    last: date
+    sensor: str
+    precedence: str = ""
+    preliminary: bool = False
+
+
+Observe = Callable[[Window], np.ndarray | None]
+"""A window of the archive's grid as (band, row, column), the water layer last; None if nothing is clear.
+
+Land has a value in the first band. Everything is missing where there was no clear view.
+"""
+
+
+class Source(ABC):
+    """A product under a quality policy. It is small and picklable.
+
+    `bands[0]` ranks the observations of a cell. It is NDVI whenever that is in use.
+    """
+
+    offered: ClassVar[tuple[str, ...]] = ()
+    example: ClassVar[str]
+    """A file name that `identify` accepts."""
+    resolution: ClassVar[float] = 0.05
+    dtype: ClassVar[np.dtype] = np.dtype(np.int16)
+    flags_water: ClassVar[bool] = False
+    streams: ClassVar[bool] = False
+    """Whether `open` reads any file system. Otherwise a remote file is downloaded for it."""
+    cadence: Step = "day"
+    """How often there should be data."""
+
+    def __init__(self, table: SourceTable, quality: QualityTable) -> None:
+        self.table, self.quality = table, quality
+        self.bands = tuple(sorted(self.choose_bands(), key=lambda band: band.name != "ndvi"))
+
+    def choose_bands(self) -> list[StoredBand]:
+        names = list(dict.fromkeys(self.table.bands or self.offered))
+        if unknown := [name for name in names if name not in self.offered]:
+            raise InputError(
+                f'source.bands has "{unknown[0]}", but {self.table.kind} has only {", ".join(self.offered)}.'
+            )
+        return [BANDS[name] for name in names]
+
+    def blank(self, window: Window) -> np.ndarray:
+        """An observation of nothing."""
+        return np.full((len(self.bands) + 1, *window.shape), missing_value(self.dtype), self.dtype)
+
+    def check(self) -> None:  # noqa: B027
+        """Raise `InputError` if no file could be read, whatever it holds."""
+
+    @abstractmethod
+    def identify(self, name: str) -> Identity | None:
+        """None for a name that is not the product's."""
+
+    @abstractmethod
+    def open(
+        self, files: AbstractFileSystem, path: str, identity: Identity, grid: Grid
+    ) -> dict[date, Observe]:
+        """The days in a file. Any exception, here or from an `Observe`, marks the file as failed."""

@@ -1,0 +1,169 @@
+"""NOAA's daily land records at 0.05 degrees, from AVHRR and from VIIRS, which has other quality flags."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+from typing import NamedTuple
+
+import cftime
+import h5py
+import numpy as np
+from fsspec import AbstractFileSystem
+
+from hyperswath.archive.bands import BANDS, FILL, drop, ndvi_of, packed
+from hyperswath.archive.sampling import Piece, plan_pieces, sample
+from hyperswath.archive.sources import hdf
+from hyperswath.archive.sources.base import Identity, Observe, Source
+from hyperswath.scene import Grid
+from hyperswath.store.tiling import Window
+
+_NAME = re.compile(
+    r"(?P<sensor>AVHRR|VIIRS)-Land_v\d+(?P<preliminary>[-_]preliminary)?_[A-Z0-9]+(?P<product>09|13)C1_.+"
+    r"_(?P<day>\d{8})_c(?P<processed>\d{14})\.nc"
+)
+_QA_FILL, _FILL = -32767, -9999
+
+
+class Channel(NamedTuple):
+    """A band's variable, the QA bits that say it is invalid, and its raw range unless the file gives one."""
+
+    variable: str
+    invalid: int = 0
+    valid: tuple[int, int] = (-32767, 32767)
+
+
+_REFLECTANCE, _TEMPERATURE = (-1000, 10000), (0, 4000)
+_CHANNELS = {
+    "AVHRR": {
+        "ndvi": Channel("NDVI", 1 << 8 | 1 << 9, _REFLECTANCE),
+        "red": Channel("SREFL_CH1", 1 << 8, _REFLECTANCE),
+        "nir": Channel("SREFL_CH2", 1 << 9, _REFLECTANCE),
+        "ref3": Channel("SREFL_CH3", 1 << 13),
+        "bt3": Channel("BT_CH3", 1 << 10, _TEMPERATURE),
+        "bt4": Channel("BT_CH4", 1 << 11, _TEMPERATURE),
+        "bt5": Channel("BT_CH5", 1 << 12, _TEMPERATURE),
+    },
+    "VIIRS": {
+        "ndvi": Channel("NDVI", 0, _REFLECTANCE),
+        "red": Channel("BRDF_corrected_I1_SurfRefl_CMG", 0, _REFLECTANCE),
+        "nir": Channel("BRDF_corrected_I2_SurfRefl_CMG", 0, _REFLECTANCE),
+        "ref3": Channel("BRDF_corrected_I3_SurfRefl_CMG"),
+        "bt3": Channel("BT_CH12", 0, _TEMPERATURE),
+        "bt4": Channel("BT_CH15", 0, _TEMPERATURE),
+        "bt5": Channel("BT_CH16", 0, _TEMPERATURE),
+    },
+}
+_SPOILERS = {
+    "AVHRR": {"cloud": 1 << 1, "shadow": 1 << 2, "glint": 1 << 4, "night": 1 << 6},
+    "VIIRS": {"probably-clear": 1, "cloud": 1 << 1 | 1 << 10, "shadow": 1 << 2, "cirrus": 3 << 8},
+}
+"""QA bits that reject a view, unless `quality.keep` names them. Bits 14 and 15 are set on most good data."""
+_WATER = {"AVHRR": (1 << 3, 1 << 3), "VIIRS": (6 << 3, 2 << 3)}
+"""Water is where QA, masked by the first, equals the second. For VIIRS that is surface 2 or 3."""
+
+
+class _Noaa(Source):
+    product: str
+    flags_water = streams = True
+
+    def identify(self, name: str) -> Identity | None:
+        if not (parts := _NAME.fullmatch(name)) or parts["product"] != self.product:
+            return None
+        day, preliminary = date.fromisoformat(parts["day"]), bool(parts["preliminary"])
+        precedence = f"{int(not preliminary)}-{parts['processed']}"
+        return Identity(str(day), day, day, f"{parts['sensor']} surface reflectance", precedence, preliminary)
+
+    def open(
+        self, files: AbstractFileSystem, path: str, identity: Identity, grid: Grid
+    ) -> dict[date, Observe]:
+        sensor, names = identity.sensor.split()[0], [band.name for band in self.bands]
+        if self.product == "09" and names[0] == "ndvi":
+            names = list(dict.fromkeys(["red", "nir", *names[1:]]))
+        channels = {name: _CHANNELS[sensor][name] for name in names}
+        limits = {"VZEN": self.quality.max_view_zenith, "SZEN": self.quality.max_sun_zenith}
+        with hdf.open_hdf(files, path) as file:
+            _check_time(file, identity.first)
+            own = hdf.lattice(file, "latitude", "longitude")
+            angles = {name: limit for name, limit in limits.items() if limit and name in file}
+            needed = ["QA", *angles, *(channel.variable for channel in channels.values())]
+            variables = hdf.variables(file, files, path, needed, (1, *own.shape))
+        return {identity.first: _Day(self, sensor, own, grid, variables, channels, angles)}
+
+
+class NoaaNdvi(_Noaa):
+    product, offered = "13", ("ndvi",)
+    example = "VIIRS-Land_v001_NPP13C1_S-NPP_20201227_c20240127031556.nc"
+
+
+class NoaaReflectance(_Noaa):
+    product, offered = "09", tuple(_CHANNELS["AVHRR"])
+    example = "AVHRR-Land_v005_AVH09C1_NOAA-16_20010130_c20170608192209.nc"
+
+
+def _check_time(file: h5py.File, named: date) -> None:
+    """The record has corrupt files, which show it by having no time."""
+    times = np.ravel(file["time"][()]) if "time" in file else np.empty(0)
+    attrs = hdf.attributes(file["time"]) if len(times) else {}
+    if len(times) != 1 or not 0 <= times[0] < 1e9 or times[0] in attrs.get("_FillValue", ()):
+        raise ValueError("it has no time value, which marks a corrupt file")
+    told = cftime.num2date(times[0], attrs.get("units", "days since 1981-01-01")).strftime("%Y-%m-%d")
+    if told != str(named):
+        raise ValueError(f"its time value is {told}, but its name says {named}")
+
+
+@dataclass(frozen=True)
+class _Day:
+    source: Source
+    sensor: str
+    own: Grid
+    grid: Grid
+    variables: dict[str, hdf.Variable]
+    channels: dict[str, Channel]
+    angles: dict[str, float]
+
+    def __call__(self, window: Window) -> np.ndarray | None:
+        pieces = plan_pieces(self.own, self.grid, window)
+        flags = self._raw("QA", pieces, window, _QA_FILL)
+        spoilers = [
+            bits for name, bits in _SPOILERS[self.sensor].items() if name not in self.source.quality.keep
+        ]
+        # The fill value has no cloud bit.
+        unusable = (flags & sum(spoilers) != 0) | (flags == _QA_FILL)
+        for fill in self.variables["QA"].attrs.get("_FillValue", ()):
+            unusable |= flags == fill
+        if unusable.all():
+            return None
+        for name, limit in self.angles.items():
+            angle, attrs = self._raw(name, pieces, window, _FILL), self.variables[name].attrs
+            most = round(limit / attrs.get("scale_factor", [0.01])[0])
+            unusable |= (np.abs(angle) > most) & (angle != attrs.get("_FillValue", [_FILL])[0])
+
+        values = {name: self._band(name, flags, pieces, window) for name in self.channels}
+        if "ndvi" not in values and self.source.bands[0].name == "ndvi":
+            values["ndvi"] = packed(ndvi_of(values["red"], values["nir"]), BANDS["ndvi"].scale)
+        mask, pattern = _WATER[self.sensor]
+        water = flags & mask == pattern
+        layers = np.stack([*(values[band.name] for band in self.source.bands), water], dtype=np.int16)
+        drop(layers, unusable | ((layers[0] == FILL) & ~water))
+        return layers
+
+    def _raw(self, name: str, pieces: list[Piece], window: Window, fill: int) -> np.ndarray:
+        return sample(partial(self.variables[name].read, 0), pieces, np.full(window.shape, fill, np.int16))
+
+    def _band(self, name: str, flags: np.ndarray, pieces: list[Piece], window: Window) -> np.ndarray:
+        channel, ours = self.channels[name], BANDS[name].scale
+        values, attrs = (
+            self._raw(channel.variable, pieces, window, FILL),
+            self.variables[channel.variable].attrs,
+        )
+        low, high = attrs.get("valid_range", channel.valid)
+        low, high = int(attrs.get("valid_min", [low])[0]), int(attrs.get("valid_max", [high])[0])
+        invalid = (values < low) | (values > high) | (flags & channel.invalid != 0)
+        if low <= (fill := attrs.get("_FillValue", [_FILL])[0]) <= high:
+            invalid |= values == fill
+        scale, offset = attrs.get("scale_factor", [ours])[0], attrs.get("add_offset", [0])[0]
+        if offset or not np.isclose(scale, ours, atol=0):
+            values = packed(values * scale + offset, ours)
+        drop(values, invalid)
+        return values

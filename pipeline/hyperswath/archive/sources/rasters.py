@@ -1,0 +1,106 @@
+"""Any georeferenced rasters, dated by their names. They are taken as screened already."""
+
+import re
+from dataclasses import replace
+from datetime import date, datetime
+from functools import partial
+from itertools import islice
+
+import numpy as np
+from fsspec import AbstractFileSystem
+
+from hyperswath.archive.bands import WATER, StoredBand, ndvi_of
+from hyperswath.archive.periods import starts
+from hyperswath.archive.sampling import plan_pieces, sample
+from hyperswath.archive.settings import QualityTable, SourceTable
+from hyperswath.archive.sources.base import Identity, Observe, Source
+from hyperswath.errors import InputError
+from hyperswath.scene import Grid, Scene, load_scene
+from hyperswath.store.tiling import Window
+
+_FIELDS = {
+    "%Y": r"\d{4}",
+    "%y": r"\d{2}",
+    "%m": r"\d{2}",
+    "%d": r"\d{2}",
+    "%j": r"\d{3}",
+    "%b": "[A-Za-z]{3}",
+}
+_SIDECAR = re.compile(
+    r"(?i).*\.(xml|ovr|msk|hdr|prj|tfw|wld|md5|sha\d*|json|txt|csv|log|toml|part|partial|tmp|crdownload)"
+)
+_RESERVED = (WATER, "day", "count", "x", "y", "spatial_ref")
+
+
+class Rasters(Source):
+    dtype = np.dtype(np.float32)
+    example = "ndvi_20010130.tif, if source.date_pattern is %Y%m%d"
+
+    def __init__(self, table: SourceTable, quality: QualityTable) -> None:
+        self.names = table.bands or ["ndvi"]
+        super().__init__(table, quality)
+        self.cadence = table.step or "month"
+        parts = re.split("(%.)", table.date_pattern)
+        fields = parts[1::2]
+        if not {"%Y", "%y"} & {*fields} or len({*fields} & _FIELDS.keys()) < len(fields):
+            raise InputError(
+                f'source.date_pattern is "{table.date_pattern}". Write it with a year, and with each of '
+                f"{', '.join(_FIELDS)} once at most, as in %Y%m%d."
+            )
+        self.dated = re.compile(r"(?<!\d)" + "".join(_FIELDS.get(part, re.escape(part)) for part in parts))
+
+    def choose_bands(self) -> list[StoredBand]:
+        if len({*self.names, *_RESERVED}) < len(self.names) + len(_RESERVED):
+            raise InputError(f"source.bands must differ from each other and from {', '.join(_RESERVED)}.")
+        if self.table.step and len(self.names) > 1:
+            raise InputError("With source.step a file is a series of one band, so name one in source.bands.")
+        derived = ["ndvi"] if {"red", "nir"} <= {*self.names} and "ndvi" not in self.names else []
+        return [StoredBand(name) for name in (*derived, *self.names)]
+
+    def identify(self, name: str) -> Identity | None:
+        if _SIDECAR.fullmatch(name) or not (first := self.table.first_date or self._date_in(name)):
+            return None
+        return Identity(name, first, date.max if self.table.step else first, self.table.sensor)
+
+    def _date_in(self, name: str) -> date | None:
+        for found in self.dated.findall(name):
+            try:
+                day = datetime.strptime(found, self.table.date_pattern).date()
+            except ValueError:
+                continue
+            if 1900 <= day.year < 2100:
+                return day
+        return None
+
+    def open(
+        self, files: AbstractFileSystem, path: str, identity: Identity, grid: Grid
+    ) -> dict[date, Observe]:
+        scene = load_scene(path, variable=self.table.variable, nodata=self.table.nodata)
+        if scene.grid.crs is None or scene.grid.transform is None:
+            raise ValueError("it has no CRS and transform to place it by")
+        if self.table.step:
+            days = islice(starts(identity.first, self.table.step), len(scene.layers))
+            return {
+                day: partial(self._observe, replace(scene, layers=(layer,)), grid)
+                for day, layer in zip(days, scene.layers, strict=True)
+            }
+        named = {layer.band.name.lower(): layer for layer in scene.layers}
+        if all(name.lower() in named for name in self.names):
+            scene = replace(scene, layers=tuple(named[name.lower()] for name in self.names))
+        elif len(scene.layers) != len(self.names):
+            raise ValueError(
+                f"it has {len(scene.layers)} bands ({', '.join(islice(named, 6))}), and source.bands names "
+                f"{len(self.names)}. Name them all in order, or set source.step if they are a time series"
+            )
+        return {identity.first: partial(self._observe, scene, grid)}
+
+    def _observe(self, scene: Scene, grid: Grid, window: Window) -> np.ndarray | None:
+        if not (pieces := plan_pieces(scene.grid, grid, window)):
+            return None
+        read = sample(scene.read, pieces, np.full((len(self.names), *window.shape), np.nan, np.float32))
+        values = dict(zip(self.names, read, strict=True))
+        if self.bands[0].name not in values:
+            values["ndvi"] = ndvi_of(values["red"], values["nir"])
+        layers = np.stack([*(values[band.name] for band in self.bands), np.zeros_like(read[0])])
+        layers[:, np.isnan(layers[0])] = np.nan
+        return layers

@@ -1,0 +1,130 @@
+"""Swaths, through satpy's own readers."""
+
+from datetime import date
+
+import netCDF4
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from hyperswath.archive.commands import ingest
+from hyperswath.archive.status import status
+from tests.archive.projects import composited, write_project
+
+pytest.importorskip("satpy")
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+LINES = 24
+BOX = [179.8, 10.0, -179.8, 10.2]
+
+
+def write_metop(path, *, red, nir, east=0.0):
+    """A MetOp level 1b file over the antimeridian. Channel 3A is on in its northern half, and 3B in the rest."""
+    from satpy._config import get_config_path
+    from satpy.readers.core.xmlformat import XMLFormat
+
+    form = XMLFormat(get_config_path("eps_avhrrl1b_6.5.xml"))
+    head = [
+        ("class", "i1"),
+        ("group", "i1"),
+        ("subclass", "i1"),
+        ("version", "i1"),
+        ("size", ">u4"),
+        ("times", "V12"),
+    ]
+    records = {}
+    for name, number, subclass, count in (
+        ("mphr", 1, 0, 1),
+        ("sphr", 2, 0, 1),
+        ("giadr", 5, 1, 1),
+        ("mdr", 8, 2, LINES),
+    ):
+        record = records[name] = np.zeros(count, head + form.dtype((name, subclass)).descr)
+        record["class"], record["subclass"], record["size"] = number, subclass, record.itemsize
+    texts = {
+        "mphr": {"TOTAL_MDR": LINES, "SPACECRAFT_ID": "M03", "INSTRUMENT_ID": "AVHR"},
+        "sphr": {"EARTH_VIEWS_PER_SCANLINE": 2048, "NAV_SAMPLE_RATE": 20},
+    }
+    for name, fields in texts.items():
+        for key, value in fields.items():
+            records[name][key] = f"{key:<30}= {value}\n".encode()
+
+    constants, scans = records["giadr"], records["mdr"]
+    for channel in ("1", "2", "3A"):
+        constants[f"CH{channel}_SOLAR_FILTERED_IRRADIANCE"] = 10 * (10 if channel == "3A" else 100)
+    radiance = {}
+    for channel, wavenumber, digits in (("3B", 2670, 100), ("4", 930, 1000), ("5", 840, 1000)):
+        constants[f"CH{channel}_CENTRAL_WAVENUMBER"], constants[f"CH{channel}_CONSTANT2_SLOPE"] = (
+            wavenumber * digits,
+            1e6,
+        )
+        radiance[channel] = 1.191062e-5 * wavenumber**3 / np.expm1(1.4387863 * wavenumber / 300)
+    north, lit = np.arange(LINES) < LINES // 2, np.cos(np.radians(60)) / np.pi
+    scans["FRAME_INDICATOR"] = north << 16
+    third = np.where(north, 0.2 * 10 * lit, radiance["3B"])[:, None] * 1e4
+    for index, values in enumerate(
+        [red * lit * 1e4, nir * lit * 1e4, third, radiance["4"] * 100, radiance["5"] * 100]
+    ):
+        scans["SCENE_RADIANCES"][:, index] = np.rint(values)
+    columns = np.r_[0, 4:2048:20, 2047]
+    latitudes, longitudes = np.broadcast_arrays(
+        10.215 - 0.01 * np.arange(LINES)[:, None], east + 0.01 * (columns - 1023.5)
+    )
+    places = np.rint(np.stack([latitudes, longitudes % 360 - 180], -1) * 1e4)
+    scans["EARTH_LOCATION_FIRST"], scans["EARTH_LOCATION_LAST"] = places[:, 0], places[:, -1]
+    scans["EARTH_LOCATIONS"] = places[:, 1:-1]
+    for name in ("ANGULAR_RELATIONS_FIRST", "ANGULAR_RELATIONS", "ANGULAR_RELATIONS_LAST"):
+        scans[name] = [6000, 1000, 0, 0]
+    path.write_bytes(b"".join(record.tobytes() for record in records.values()))
+
+
+def metop_name(start, made="20240131120000"):
+    return f"AVHR_xxx_1B_M03_20240131{start}Z_20240131235959Z_N_O_{made}Z"
+
+
+def test_metop_passes_are_calibrated_and_mosaicked(tmp_path):
+    project, west = write_project(tmp_path, "swath", BOX), np.arange(2048) < 1024
+    source = tmp_path / "source"
+    write_metop(source / metop_name("080000", "20240131090000"), red=0.01, nir=0.9)
+    write_metop(source / metop_name("080000"), red=0.1, nir=np.where(west, 0.3, 0.05))
+    write_metop(source / metop_name("094000"), red=0.1, nir=0.4, east=-10.38)
+    write_metop(source / metop_name("112000"), red=0.1, nir=0.9, east=90)
+    found = composited(project, "2024-01")
+    assert_allclose(found.ndvi[0], [0.6] * 2 + [0.5] * 2 + [-1 / 3] * 4, atol=0.005)
+    assert found.water.values[0].tolist() == [0] * 4 + [1] * 4
+    assert_allclose(found.red, 0.1, atol=0.001)
+    assert_allclose(found.bt4, 300, atol=0.1)
+    assert_allclose(found.swir[:, 0], [0.2, 0.2, np.nan, np.nan], atol=0.001)
+    assert_allclose(found.bt3[:, 0], [np.nan, np.nan, 300, 300], atol=0.1)
+    assert (found["count"] == 1).all() and found.sensors == ["AVHRR top of atmosphere"]
+
+
+def test_bright_cold_pixels_are_cloud_and_bright_hot_ones_desert(tmp_path):
+    for folder, threshold, clear in ((tmp_path / "desert", 285, 1), (tmp_path / "cloud", 305, 0)):
+        project = write_project(folder, "swath", BOX, quality={"cloud_temperature": threshold})
+        write_metop(folder / "source" / metop_name("080000"), red=0.4, nir=0.45)
+        (folder / "source" / metop_name("094000")).write_bytes(b"\1" * 100)
+        assert len(ingest(project).failed) == 1
+        (folder / "source" / metop_name("094000")).unlink()
+        assert (composited(project, "2024-01")["count"] == clear).all()
+
+
+def test_a_real_night_pass_of_an_instrument_without_channel_5(tmp_path, public_data):
+    folder, box = public_data / "avhrr_gac_fdr_l1c", [-138, 19, -130, 22]
+    by_day = write_project(tmp_path / "day", "swath", box, source={"location": str(folder)})
+    assert (composited(by_day, "1981-03")["count"] == 0).all()
+    assert status(by_day).newest_day == date(1981, 3, 30)
+
+    source = {"location": str(folder), "bands": ["bt4", "bt3", "bt5"]}
+    found = composited(
+        write_project(tmp_path, "swath", box, source=source, quality={"max_sun_zenith": 180}), "1981-03"
+    )
+    with netCDF4.Dataset(next(folder.glob("*.nc"))) as file:
+        x, y, kelvin = (
+            file[name][:].ravel() for name in ("longitude", "latitude", "brightness_temperature_channel_4")
+        )
+    cells = found.bt4.stack(cell=("y", "x")).dropna("cell")
+    across = (cells.x.values[:, None] - x) * np.cos(np.radians(cells.y.values[:, None]))
+    nearest = np.hypot(across, cells.y.values[:, None] - y).argmin(1)
+    assert len(cells) > 500 and np.mean(np.abs(cells.values - kelvin[nearest]) < 0.051) > 0.995
+    assert found.bt5.isnull().all() and found.bt3.notnull().any()
