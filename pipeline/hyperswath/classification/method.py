@@ -5,9 +5,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from hyperswath.classification.context import Context, Needs
+from hyperswath.classification.context import Context, ContextReader, Needs
 from hyperswath.classification.examples import Examples, Patches, spread_over_classes
 from hyperswath.classification.folds import Folds
+from hyperswath.runtime.run import Run
 from hyperswath.store.scratch import Record
 from hyperswath_kernels.compile import Array
 
@@ -29,6 +30,14 @@ class Classifier(Protocol):
         """Plain arrays, from which the method's `restore` makes it again."""
 
 
+class Source(NamedTuple):
+    """Where the examples came from, for a method that reads more around them."""
+
+    run: Run
+    reader: ContextReader
+    places: np.ndarray  # int64 (example, 2): rows and columns
+
+
 class Training(NamedTuple):
     """What a method learns from."""
 
@@ -38,6 +47,7 @@ class Training(NamedTuple):
     patches: Patches  # around those
     seed: int
     scene_width: int | None  # None if the classifier is for other scenes too, so must not use position
+    source: Source | None = None
 
     def reduced(self) -> "Training":
         """With only the checked examples and a few of each class that has none, for quick trials."""
@@ -68,6 +78,7 @@ class Learned(NamedTuple):
     classifier: Classifier
     held_out: np.ndarray  # (class, checked example): scores from classifiers that did not see them
     choices: str = ""  # what cross-validation chose, as a sentence
+    checked: np.ndarray | None = None  # the examples of `held_out`, if not those of `Training.checked`
 
 
 class Method(Protocol):

@@ -1,16 +1,16 @@
 """From a scene and its labels to a model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from hyperswath.classification.bands import band_ranges
 from hyperswath.classification.calibration import fit_sharpness
-from hyperswath.classification.context import ContextReader, open_context
-from hyperswath.classification.examples import Examples, gather_examples, spread_over_classes
+from hyperswath.classification.context import ContextReader, Needs, open_context
+from hyperswath.classification.examples import Examples, Gathered, gather_examples, spread_over_classes
 from hyperswath.classification.folds import assign_folds, typical_distance
-from hyperswath.classification.method import Method, Training
+from hyperswath.classification.method import Method, Source, Training
 from hyperswath.classification.model import Classes, Model
 from hyperswath.errors import InputError
 from hyperswath.labels import Labels, TrainingRecord, gather
@@ -38,10 +38,17 @@ class Trained(NamedTuple):
     tiles: Sequence[int]  # that may have data
 
 
-def train_model(
-    run: Run, scene: Scene, labels: Labels, method: Method, *, all_bands: bool, portable: bool
-) -> Trained:
-    """Train, or take up an interrupted run's model. One that is not `portable` may use position."""
+class Ground(NamedTuple):
+    """All that training needs of a scene, whatever the labels."""
+
+    reader: ContextReader
+    tiles: Sequence[int]  # that may have data
+    ranges: np.ndarray  # from `band_ranges`
+    places: np.ndarray  # an even sample (2, place) of the pixels that have data
+
+
+def prepare_ground(run: Run, scene: Scene, needs: Needs, sizes: Sequence[int]) -> Ground:
+    """Fit the features and segment the scene at these sizes, unless the run's scratch has them."""
 
     def survey() -> Record:
         sample = draw_sample(run, scene)
@@ -49,66 +56,92 @@ def train_model(
 
     surveyed = run.once("survey", survey)
     fit = Fit.from_record(surveyed)
-    limits = tuple(limits_for_sizes(run, scene, fit, method.sizes)) if method.sizes else ()
-    reader, tiles = open_context(run, scene, fit, method.needs._replace(limits=limits))
+    limits = tuple(limits_for_sizes(run, scene, fit, sizes)) if sizes else ()
+    reader, tiles = open_context(run, scene, fit, needs._replace(limits=limits))
+    places = run.once("places", lambda: {"places": _places_with_data(run, scene, fit)})["places"]
+    return Ground(reader, tiles, surveyed["ranges"], places)
+
+
+def train_model(
+    run: Run, scene: Scene, labels: Labels, method: Method, *, all_bands: bool, portable: bool
+) -> Trained:
+    """Train, or take up an interrupted run's model. One that is not `portable` may use position."""
+    ground = prepare_ground(run, scene, method.needs, method.sizes)
 
     def learn() -> Model:
-        pixels = gather(labels, run.map, run.tiling, cap=MOST_LABELS, seed=run.seed)
-        patched = np.zeros(len(pixels.classes), bool)
-        patched[spread_over_classes(pixels.classes, MOST_CHECKED, run.seed)] = True
-        gathered = gather_examples(run, reader, tiles, pixels, patched, min(PATCH_RADIUS, method.needs.halo))
-        kept = gathered.labels if gathered else np.empty(0, np.int64)
-        present, classes = np.unique(pixels.classes[kept], return_inverse=True)
-        if gathered is None or len(present) < 2:
-            raise InputError(
-                f"{labels.name} has {'only one class' if len(present) else 'no label'} where {scene.name} has "
-                "data. Label at least two classes there, or check --nodata."
-            )
-        used, patched = pixels.take(kept), np.flatnonzero(patched[kept])
-        distance = typical_distance(used, _places_with_data(run, scene, fit))
-        folds = assign_folds(used, distance, run.seed)
-        held = np.flatnonzero(folds.numbers[patched] >= 0)
-        width = None if portable else scene.grid.shape[1]
-        examples = Examples(gathered.context, classes, len(present))
-        learned = method.learn(
-            Training(examples, folds, patched[held], gathered.patches.take(held), run.seed, width)
-        )
-
-        truth, sharpness, accuracy = classes[patched[held]], _UNCHECKED_SHARPNESS, None
-        if len(truth):
-            # The checked labels favour small classes; weighted so, they stand for all the labels.
-            weights = np.array(labels.counts)[present][truth] / np.bincount(truth)[truth]
-            sharpness = fit_sharpness(learned.held_out, truth, weights)
-            accuracy = float(np.average(learned.held_out.argmax(axis=0) == truth, weights=weights))
-
-        names = [labels.names[index] for index in present]
-        summary = [*labels.notes, *_label_notes(labels, names, len(pixels.classes), len(kept))]
-        summary.append(
-            f"Trained {method.name} on {len(kept):,} pixels of {len(names)} classes. {learned.choices}".strip()
-        )
-        summary += _accuracy_notes(
-            accuracy, folds.representative, [names[c] for c in np.unique(classes[folds.numbers < 0])]
-        )
-        return Model(
-            method=method.name,
-            bands=scene.bands,
-            all_bands=all_bands,
-            ranges=surveyed["ranges"],
-            classes=Classes(
-                [int(labels.codes[i]) for i in present], names, labels.dtype.name, labels.output_nodata
-            ),
-            fit=fit._replace(cells=fit.cells[:0]),
-            needs=method.needs._replace(limits=limits if learned.classifier.segmented else ()),
-            classifier=learned.classifier,
-            sharpness=sharpness,
-            accuracy=accuracy,
-            summary=summary,
-            training=TrainingRecord.of(labels, used).to_json(),
-        )
+        return learn_model(run, ground, labels, method, all_bands=all_bands, portable=portable)
 
     can_be_saved = hasattr(method, "restore")
     model = Model.from_record(run.once("model", lambda: learn().to_record())) if can_be_saved else learn()
-    return Trained(model, reader, tiles)
+    return Trained(model, ground.reader, ground.tiles)
+
+
+def learn_model(
+    run: Run,
+    ground: Ground,
+    labels: Labels,
+    method: Method,
+    *,
+    all_bands: bool,
+    portable: bool,
+    collect: Callable[..., Gathered | None] = gather_examples,
+) -> Model:
+    """Train on prepared ground. `collect` stands in for `gather_examples` where a run trains many times."""
+    reader, tiles, scene, fit = ground.reader, ground.tiles, ground.reader.scene, ground.reader.fit
+    pixels = gather(labels, run.map, run.tiling, cap=MOST_LABELS, seed=run.seed)
+    patched = np.zeros(len(pixels.classes), bool)
+    patched[spread_over_classes(pixels.classes, MOST_CHECKED, run.seed)] = True
+    gathered = collect(run, reader, tiles, pixels, patched, min(PATCH_RADIUS, method.needs.halo))
+    kept = gathered.labels if gathered else np.empty(0, np.int64)
+    present, classes = np.unique(pixels.classes[kept], return_inverse=True)
+    if gathered is None or len(present) < 2:
+        raise InputError(
+            f"{labels.name} has {'only one class' if len(present) else 'no label'} where {scene.name} has "
+            "data. Label at least two classes there, or check --nodata."
+        )
+    used, patched = pixels.take(kept), np.flatnonzero(patched[kept])
+    distance = typical_distance(used, ground.places)
+    folds = assign_folds(used, distance, run.seed)
+    held = np.flatnonzero(folds.numbers[patched] >= 0)
+    width = None if portable else scene.grid.shape[1]
+    examples = Examples(gathered.context, classes, len(present))
+    source = Source(run, reader, np.stack([used.rows, used.columns], axis=1).astype(np.int64))
+    learned = method.learn(
+        Training(examples, folds, patched[held], gathered.patches.take(held), run.seed, width, source)
+    )
+
+    checked = patched[held] if learned.checked is None else learned.checked
+    truth, sharpness, accuracy = classes[checked], _UNCHECKED_SHARPNESS, None
+    if len(truth):
+        # The checked labels favour small classes; weighted so, they stand for all the labels.
+        weights = np.array(labels.counts)[present][truth] / np.bincount(truth)[truth]
+        sharpness = fit_sharpness(learned.held_out, truth, weights)
+        accuracy = float(np.average(learned.held_out.argmax(axis=0) == truth, weights=weights))
+
+    names = [labels.names[index] for index in present]
+    summary = [*labels.notes, *_label_notes(labels, names, len(pixels.classes), len(kept))]
+    summary.append(
+        f"Trained {method.name} on {len(kept):,} pixels of {len(names)} classes. {learned.choices}".strip()
+    )
+    summary += _accuracy_notes(
+        accuracy, folds.representative, [names[c] for c in np.unique(classes[folds.numbers < 0])]
+    )
+    return Model(
+        method=method.name,
+        bands=scene.bands,
+        all_bands=all_bands,
+        ranges=ground.ranges,
+        classes=Classes(
+            [int(labels.codes[i]) for i in present], names, labels.dtype.name, labels.output_nodata
+        ),
+        fit=fit._replace(cells=fit.cells[:0]),
+        needs=method.needs._replace(limits=reader.needs.limits if learned.classifier.segmented else ()),
+        classifier=learned.classifier,
+        sharpness=sharpness,
+        accuracy=accuracy,
+        summary=summary,
+        training=TrainingRecord.of(labels, used).to_json(),
+    )
 
 
 def _cell_places(scene: Scene, cell: int) -> np.ndarray:
