@@ -10,6 +10,9 @@ if TYPE_CHECKING:
 
 METHODS = {
     "lrr-map": "tuning.LrrMap",
+    "dbpnn": ".networks.supervised.DbpnnMethod",
+    "drbfnn": ".networks.supervised.DrbfnnMethod",
+    "inception": ".networks.supervised.InceptionMethod",
     "svm": "baselines.Svm",
     "random-forest": "baselines.RandomForest",
     "rbf": "baselines.RbfNetwork",
@@ -18,8 +21,8 @@ DEFAULT_METHOD = "lrr-map"
 
 
 def _create(path: str, *arguments: Any) -> Any:
-    module, name = path.split(".")
-    return getattr(import_module(f"{__package__}.{module}"), name)(*arguments)
+    module, name = path.rsplit(".", 1)
+    return getattr(import_module(f".{module}", __package__), name)(*arguments)
 
 
 def named_method(name: str) -> "NamedMethod":

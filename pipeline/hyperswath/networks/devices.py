@@ -1,0 +1,40 @@
+"""Where torch runs, and on how many threads."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from hyperswath.runtime.run import Run
+
+
+def torch_device(device: str) -> str:
+    """The run's device, unless this process's torch cannot use a GPU."""
+    return "cuda" if device == "cuda" and torch.cuda.is_available() else "cpu"
+
+
+def device_note(run: Run) -> str:
+    """A sentence for the summary if the network could not train on the run's device, or else nothing."""
+    return (
+        "" if torch_device(run.device) == run.device else " It trained on the CPU: torch finds no GPU here."
+    )
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Tasks supply the parallelism, and weights must not vary with the number of cores."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@contextmanager
+def seeded(seed: int, device: str) -> Iterator[None]:
+    """Draw torch's random numbers from a seed, on one thread, and leave the caller's generators as they were."""
+    with one_thread(), torch.random.fork_rng(range(torch.cuda.device_count() * (device == "cuda"))):
+        torch.manual_seed(seed)
+        with torch.enable_grad():
+            yield

@@ -1,0 +1,96 @@
+"""The three supervised networks, as methods of `train` and `classify`."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from hyperswath.classification.context import Needs
+from hyperswath.classification.examples import spread_over_classes
+from hyperswath.classification.method import Learned, Training
+from hyperswath.networks.dbpnn import Dbpnn
+from hyperswath.networks.devices import device_note, seeded, torch_device
+from hyperswath.networks.drbfnn import Drbfnn
+from hyperswath.networks.inception import Inception
+from hyperswath.networks.patches import MOST_PATCHES, gather_patches, halo_for
+from hyperswath.networks.prediction import TrainedNetwork
+from hyperswath.networks.training import LEAST_ROUNDS, MOST_VALIDATED, ROUND, Trainer, progress
+from hyperswath.store.scratch import Record
+
+BALANCE = 0.5
+
+
+@dataclass(frozen=True)
+class _NetworkMethod:
+    """With `spatial=False`, the same layers see one pixel's spectrum instead of a patch."""
+
+    spatial: bool = True
+
+    name: ClassVar[str]
+    architecture: ClassVar[Any]
+    sizes: ClassVar[tuple[int, ...]] = ()
+
+    @property
+    def radius(self) -> int:
+        return self.architecture.RADIUS if self.spatial else 0
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(reduced=True, halo=halo_for(self.radius))
+
+    @property
+    def fingerprint(self) -> str:
+        return repr(self)
+
+    def restore(self, record: Record) -> TrainedNetwork:
+        trained = TrainedNetwork(self.architecture, record)
+        trained.network("cpu")
+        return trained
+
+    def learn(self, training: Training) -> Learned:
+        assert training.source is not None
+        (run, reader, places), seed = training.source, training.seed
+        kept = spread_over_classes(training.examples.classes, MOST_PATCHES, seed)
+        classes, count = training.examples.classes[kept], training.examples.class_count
+        patches = gather_patches(run, reader, places[kept], self.radius)
+        validation, rest = _split(classes, training.folds.numbers[kept], seed)
+
+        device, steps, held_out = torch_device(run.device), 0, np.empty((count, 0), np.float32)
+        with seeded(seed, device), progress(self.name, run.runner.quiet) as bar:
+            network = self.architecture(reader.fit.features, count, self.radius)
+            trainer = Trainer(network, patches, device, bar)
+            if isinstance(network, Drbfnn):
+                trainer.pretrain(network, classes, rest)
+            if len(validation):
+                steps, held_out = trainer.until_no_gain(classes, validation, rest, BALANCE)
+            last = max(steps, LEAST_ROUNDS * ROUND)
+            trainer.finish(classes, last, BALANCE)
+
+        side = 2 * self.radius + 1
+        notes = f"It took {last} steps on all {len(kept):,} patches of {side} x {side} pixels"
+        if steps:
+            notes += f", after {steps} without the one fold that stopped it and gives the accuracy"
+        return Learned(
+            TrainedNetwork.of(network, count), held_out, f"{notes}.{device_note(run)}", kept[validation]
+        )
+
+
+def _split(classes: np.ndarray, folds: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The examples to validate on, from the fold with the most classes, and all those of the other folds."""
+    if folds.max() < 0:
+        return np.empty(0, np.int64), np.arange(len(folds))
+    fold = max(np.unique(folds[folds >= 0]), key=lambda fold: len(np.unique(classes[folds == fold])))
+    held = np.flatnonzero(folds == fold)
+    return held[spread_over_classes(classes[held], MOST_VALIDATED, seed)], np.flatnonzero(folds != fold)
+
+
+class DbpnnMethod(_NetworkMethod):
+    name, architecture = "dbpnn", Dbpnn
+
+
+class DrbfnnMethod(_NetworkMethod):
+    name, architecture = "drbfnn", Drbfnn
+
+
+class InceptionMethod(_NetworkMethod):
+    name, architecture = "inception", Inception
