@@ -28,6 +28,14 @@ def program(name):
     return shutil.which(name, path=SEARCH_PATH) or missing(f"{name} is not installed; run .ci/services")
 
 
+def output_of(name, *arguments, stdin=None, env=None):
+    command = [program(name), *map(str, arguments)]
+    done = subprocess.run(command, input=stdin, capture_output=True, text=True, env=env)
+    if done.returncode:
+        raise OSError(f"{name} failed: {done.stderr}")
+    return done.stdout
+
+
 def free_port():
     with socket.create_server((LOOPBACK, 0)) as listener:
         return listener.getsockname()[1]

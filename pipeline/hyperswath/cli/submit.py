@@ -44,9 +44,11 @@ def _read_request(typed: tuple[str, ...], project: str | None, flags: dict[str, 
     """Parse the command now, so that a slip of the pen does not wait in a queue."""
     from hyperswath.cli import commands
     from hyperswath.jobs.settings import read_cluster
+    from hyperswath.store.locations import locate
 
-    name, *rest = typed
-    root = click.get_current_context().find_root()
+    name, *rest = typed[1:] if typed[0] == "hyperswath" and typed[1:] else typed
+    context = click.get_current_context()
+    root = context.find_root()
     inner = commands.get_command(root, name) if name != "submit" else None
     if inner is None:
         raise InputError(
@@ -55,7 +57,10 @@ def _read_request(typed: tuple[str, ...], project: str | None, flags: dict[str, 
     given = inner.make_context(name, list(rest), parent=root).params
     if given.get("scheduler"):
         raise InputError("A submitted command gets a cluster of its own. Leave out its --scheduler.")
-    project = project or given.get("project")
+    own = given.get("project") if name != "init" else None
+    # A pod's project file may be on a volume that this machine does not have.
+    if project is None and own and (context.info_name == "slurm" or locate(own).exists()):
+        project = own
     flags = {key: list(value) if isinstance(value, tuple) else value for key, value in flags.items()}
     cluster = read_cluster(project, {key: value for key, value in flags.items() if value not in (None, [])})
     if name == "doctor":
@@ -121,6 +126,7 @@ def slurm(typed: tuple[str, ...], project: str | None, wait: bool, dry_run: bool
 )
 @click.option("--secret", "secrets", metavar="NAME", multiple=True, help="A Secret of environment variables.")
 @click.option("--service-account", metavar="NAME", help="The pods' identity, as for access to S3.")
+@click.option("--user", metavar="UID:GID", help="Who may write to the volumes.  [default: 10001:10001]")
 @_closing_options
 def kubernetes(
     typed: tuple[str, ...], name: str | None, project: str | None, wait: bool, dry_run: bool, **flags: Any

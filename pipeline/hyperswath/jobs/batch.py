@@ -73,7 +73,7 @@ def _options(size: Cluster, name: str, log: Path | str, *more: str) -> list[str]
         "account": size.account,
     }
     resources = [f"--{option}={value}" for option, value in asked.items() if value]
-    return [*resources, *map(refuse_secret, size.sbatch), f"--job-name={name}", f"--output={log}", *more]
+    return [*resources, *size.sbatch, f"--job-name={name}", f"--output={log}", *more]
 
 
 def _lines(cluster: Cluster, threads: int, command: Sequence[str]) -> list[str]:

@@ -4,6 +4,7 @@ It holds the scheduler, keeps the worker jobs at strength, and runs the command 
 """
 
 import asyncio
+import logging
 import os
 import shlex
 import shutil
@@ -98,11 +99,13 @@ class Crew:
             alive = await asyncio.to_thread(slurm.queued, self.run.workers)
         except RunError:
             return  # a busy or restarting controller
-        ended = {name: job for name, job in jobs.items() if job.job_id not in alive}
+        for job in jobs.values():
+            job.refusal = job.refusal or slurm.why_hopeless(alive.get(job.job_id, ""))
+        ended = {name: job for name, job in jobs.items() if job.refusal or job.job_id not in alive}
         for job in ended.values():
             self.false_starts = 0 if job.joined else self.false_starts + 1
             if job.refusal:
-                self.last_cause = f"SLURM refused the job: {job.refusal}"
+                self.last_cause = f"A worker job was refused. {job.refusal}"
                 say(self.last_cause)
             elif job.joined:
                 say(f"Worker job {job.job_id} has ended, and another takes its place.")
@@ -123,7 +126,7 @@ async def drive(settings: Cluster, run: Names, key: Path, arguments: list[str]) 
     dask.config.set(server_settings(key))
     async with SLURMCluster(
         asynchronous=True,
-        job_cls=WorkerJob,
+        job_cls=WorkerJob,  # type: ignore[arg-type]
         plan=lambda address, name: worker_job(settings, run, address, name),
         cores=settings.cores,
         memory=settings.memory,
@@ -150,6 +153,7 @@ async def drive(settings: Cluster, run: Names, key: Path, arguments: list[str]) 
         with suppress(ProcessLookupError):
             command.terminate()
         status = await finished
+        logging.disable(logging.ERROR)  # Dask logs the connections that its own closing cuts as errors
         with suppress(asyncio.CancelledError):
             await crew
     if status < 0:

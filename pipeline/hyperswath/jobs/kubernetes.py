@@ -4,13 +4,13 @@ import json
 import posixpath
 import re
 import sys
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
+from time import sleep
 
 from hyperswath.errors import InputError, RunError
-from hyperswath.jobs.pods import Manifest, metadata, mount, mount_paths, pod_spec
+from hyperswath.jobs.pods import Manifest, metadata, mount, pod_spec, working_folder
 from hyperswath.jobs.programs import call, pauses
 from hyperswath.jobs.serve import module_command, worker_command
 from hyperswath.jobs.settings import Cluster
@@ -21,18 +21,18 @@ KEY_FOLDER = "/run/hyperswath"
 START_SECONDS = 3600
 """How long the command waits for its scheduler and workers, whose nodes may have to start first."""
 
-_LONGEST_NAME = 53  # the operator names a Service NAME-scheduler, which may have 63 characters
+_LONGEST_NAME = 37  # the operator adds 26 characters for a worker's host name, which may have 63
 _HOPELESS = ("ImagePullBackOff", "InvalidImageName", "CreateContainerConfigError")
 
 
 def check_output(cluster: Cluster, output: str) -> None:
     """Refuse an output that would go with the pod that wrote it."""
-    mounts = mount_paths(cluster)
-    path = PurePosixPath(posixpath.normpath(posixpath.join(next(iter(mounts), "/tmp"), output)))
-    if "://" not in output and not any(path.is_relative_to(folder) for folder in mounts):
+    writable = [volume.split(":")[1] for volume in cluster.volumes if not volume.endswith(":ro")]
+    path = PurePosixPath(posixpath.normpath(posixpath.join(working_folder(cluster), output)))
+    if "://" not in output and not any(path.is_relative_to(folder) for folder in writable):
         raise InputError(
-            f"{output} is on no volume, so the pods could neither share nor keep it. Write to an s3:// "
-            "URL, or mount a ReadWriteMany claim there with --volume CLAIM:/PATH."
+            f"{output} is on no writable volume, so the pods could neither share nor keep it. Write to an "
+            "s3:// URL, or mount a ReadWriteMany claim there with --volume CLAIM:/PATH."
         )
 
 
@@ -55,10 +55,11 @@ def manifests(cluster: Cluster, name: str, arguments: Sequence[str], *, with_wor
     scheduler = keyed(pod_spec(small, serve), "Always")
     own_address = {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}
     scheduler["containers"][0]["env"].append(own_address)
+    scheduler["containers"][0]["ports"] = [{"name": "tcp-comm", "protocol": "TCP", "containerPort": PORT}]
     service = {
         "type": "ClusterIP",
         "selector": {**ours, "dask.org/component": "scheduler"},
-        "ports": [{"name": "tcp-comm", "protocol": "TCP", "port": PORT, "targetPort": PORT}],
+        "ports": [{"name": "tcp-comm", "protocol": "TCP", "port": PORT, "targetPort": "tcp-comm"}],
     }
     worker = keyed(pod_spec(cluster, worker_command("python", cluster, address, key), threads=1), "Always")
     if with_workers:
@@ -141,7 +142,7 @@ def wait(cluster: Cluster, name: str) -> int:
             found = {item["kind"]: item.get("status", {}) for item in reply.get("items", [])}
             if (status := _exit_status(name, found)) is not None:
                 break
-        time.sleep(pause)
+        sleep(pause)
     with suppress(RunError):  # an evicted pod has no log
         print(call(*kubectl(cluster), "logs", pod), end="", file=sys.stderr)
     assert status is not None
@@ -150,7 +151,7 @@ def wait(cluster: Cluster, name: str) -> int:
 
 def _exit_status(name: str, found: dict[str, Manifest]) -> int | None:
     pod = found.get("Pod", {})
-    state = next(iter(pod.get("containerStatuses", [])), {}).get("state", {})
+    state = (pod.get("containerStatuses") or [{}])[0].get("state", {})
     if "DaskJob" not in found or ("Pod" not in found and found["DaskJob"].get("jobStatus") == "Running"):
         raise RunError(f"The job {name}, or its pod, was deleted. Submit the same command again to resume.")
     if (waiting := state.get("waiting", {})).get("reason") in _HOPELESS:

@@ -13,9 +13,6 @@ from hyperswath.runtime.threads import thread_environment
 
 Manifest = dict[str, Any]
 
-USER = 10001
-"""The user and group of the container image."""
-
 
 def pod_spec(
     cluster: Cluster, command: Sequence[str], environment: Mapping[str, str] = {}, *, threads: int = 0
@@ -33,13 +30,19 @@ def pod_spec(
     size: Manifest = {"cpu": str(cluster.cores), "memory": f"{mebibytes(cluster.memory)}Mi"}
     if cluster.gpus:
         size["nvidia.com/gpu"] = str(cluster.gpus)
-    variables = {"HOME": "/tmp", **thread_environment(threads or cluster.cores), **environment}
+    # The image does not know every user id, and some libraries ask for a name.
+    variables = {
+        "HOME": "/tmp",
+        "USER": "hyperswath",
+        **thread_environment(threads or cluster.cores),
+        **environment,
+    }
     container = {
         "name": "hyperswath",
         "image": cluster.image,
         # Kubernetes expands $(NAME) in a command, and reads $$ as one dollar sign.
         "command": [refuse_secret(word).replace("$", "$$") for word in command],
-        "workingDir": next(iter(mount_paths(cluster)), "/tmp"),
+        "workingDir": working_folder(cluster),
         "env": [{"name": name, "value": value} for name, value in variables.items()],
         "resources": {"requests": dict(size), "limits": dict(size)},
         "securityContext": {
@@ -51,13 +54,14 @@ def pod_spec(
     }
     if cluster.secrets:
         container["envFrom"] = [{"secretRef": {"name": name}} for name in cluster.secrets]
+    user, group = map(int, cluster.user.split(":"))
     pod: Manifest = {
         "restartPolicy": "Never",
         "automountServiceAccountToken": False,
         "securityContext": {
             "runAsNonRoot": True,
-            "runAsUser": USER,
-            "runAsGroup": USER,
+            "runAsUser": user,
+            "runAsGroup": group,
             "seccompProfile": {"type": "RuntimeDefault"},
         },
         "containers": [container],
@@ -75,6 +79,10 @@ def pod_spec(
 
 def mount_paths(cluster: Cluster) -> list[str]:
     return [volume.split(":")[1] for volume in cluster.volumes]
+
+
+def working_folder(cluster: Cluster) -> str:
+    return next(iter(mount_paths(cluster)), "/tmp")
 
 
 def mount(pod: Manifest, name: str, path: str, source: Manifest) -> None:

@@ -47,11 +47,16 @@ Memory = Annotated[
     str, _shaped(r"(?i)\d+(\.\d+)? ?[MGT]i?B", "a size with its unit, like 8GiB"), AfterValidator(_enough)
 ]
 # SLURM reads 4:00 as four minutes, so only the forms that nobody misreads are taken.
-Duration = Annotated[str, _shaped(r"(\d+-)?\d+:[0-5]\d:[0-5]\d", "H:MM:SS or D-HH:MM:SS, like 4:00:00")]
+Duration = Annotated[
+    str,
+    _shaped(r"(\d+-)?\d+:[0-5]\d:[0-5]\d", "H:MM:SS or D-HH:MM:SS, like 4:00:00"),
+    _shaped(r".*[1-9].*:\d\d", "a minute or more"),
+]
 Word = Annotated[str, _shaped(r"[\w.,:/@+-]+", "a name without spaces or quotes")]
-Option = Annotated[str, _shaped(r"--[a-z-]+(=[^\n\r]*)?", "one long option of sbatch, like --qos=long")]
 Volume = Annotated[str, _shaped(r"[a-z0-9.-]+:/[^:]+(:ro)?", "CLAIM:/PATH or CLAIM:/PATH:ro")]
+User = Annotated[str, _shaped(r"[1-9]\d*:\d+", "UID:GID, like 1000:1000, and not root")]
 Line = Annotated[str, AfterValidator(refuse_secret)]
+Option = Annotated[Line, _shaped(r"--[a-z-]+(=[^\n\r]*)?", "one long option of sbatch, like --qos=long")]
 
 
 class Cluster(BaseModel):
@@ -84,6 +89,7 @@ class Cluster(BaseModel):
     volumes: list[Volume] = []
     secrets: list[Word] = []
     service_account: Word | None = None
+    user: User = "10001:10001"  # as in deploy/Containerfile
 
     def for_driver(self) -> "Cluster":
         """These settings, with the driver's needs in place of a worker's."""
@@ -109,7 +115,9 @@ def read_cluster(project: str | None, flags: Mapping[str, Any]) -> Cluster:
         where = f"--{key.replace('_', '-')}" if key in flags else f"cluster.{key} in {project}"
         if problem["type"] == "extra_forbidden":
             raise InputError(f"{where} is not a setting. Use {', '.join(Cluster.model_fields)}.") from None
-        value = "refused" if key == "setup" else repr(problem["input"])  # a line may hold a secret
+        value = (
+            "refused" if key in ("setup", "sbatch") else repr(problem["input"])
+        )  # a line may hold a secret
         raise InputError(f"{where} is {value}: {problem['msg'].removeprefix('Value error, ')}.") from None
 
 
