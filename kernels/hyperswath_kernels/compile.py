@@ -22,6 +22,8 @@ import numba
 import numpy as np
 from numba.extending import intrinsic
 
+from hyperswath_kernels.caching import keep_compiled
+
 Array = Any
 """A NumPy or CuPy array."""
 
@@ -46,12 +48,12 @@ def to_host(array: Array) -> np.ndarray:
 
 def cpu_only(function: Function) -> Function:
     """Compile with Numba alone. The function may allocate, and may call formulas."""
-    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    return cast(Function, keep_compiled(numba.njit(**_OPTIONS)(function)))
 
 
 def cpu_loop(function: Function) -> Function:
     """Like `cpu_only`, for a hot loop that allocates nothing, and so need not count references."""
-    return cast(Function, numba.njit(cache=True, _nrt=False, **_OPTIONS)(function))
+    return cast(Function, keep_compiled(numba.njit(_nrt=False, **_OPTIONS)(function)))
 
 
 def formula(function: Function) -> Function:
