@@ -12,13 +12,13 @@ import xarray as xr
 from hyperswath.api.options import split_options
 from hyperswath.api.produce import Output, Work, produce
 from hyperswath.api.train import TrainOptions, plan_lesson
-from hyperswath.classification.bands import band_ranges, check_scale, match_bands
+from hyperswath.classification.bands import band_ranges, check_scale, check_sensors, match_bands
 from hyperswath.classification.context import open_context
 from hyperswath.classification.mapping import pixel_bytes, write_map
 from hyperswath.classification.model import Model, load_model
 from hyperswath.classification.training import train_model
 from hyperswath.errors import InputError
-from hyperswath.labels import LabelOptions, LabelSource
+from hyperswath.labels import LabelOptions, LabelSources
 from hyperswath.runtime.run import Run
 from hyperswath.scene import Scene, SceneSource, load_scene
 from hyperswath.segmentation.sampling import draw_sample
@@ -29,18 +29,20 @@ def classify(
     scene: SceneSource,
     output: Output | None = None,
     *,
-    labels: LabelSource | None = None,
+    labels: LabelSources | None = None,
     model: Model | Output | None = None,
     method: Any = None,
+    any_sensor: bool = False,
     **options: Unpack[TrainOptions],
 ) -> xr.Dataset:
     """Map a scene's classes, either from `labels` in it (see `train`) or with a `model` or its path.
 
     The result has `label`, with the labels' own codes, and `confidence`, the probability that the label is
-    right; a pixel with no data has neither. Without `output` it lives in a temporary store.
+    right; a pixel with no data has neither. Without `output` it lives in a temporary store. `any_sensor`
+    lets a model be applied to data from instruments other than those it was trained on.
     """
     if model is not None and labels is None:
-        return _with_model(scene, output, model, {**options, "method": method})
+        return _with_model(scene, output, model, any_sensor, {**options, "method": method})
     if labels is None or model is not None:
         raise InputError("Pass either --labels, to train on this scene, or --model.")
     lesson = plan_lesson("classify", scene, labels, method, options)
@@ -55,7 +57,11 @@ def classify(
 
 
 def _with_model(
-    source: SceneSource, output: Output | None, given: Model | Output, options: Mapping[str, Any]
+    source: SceneSource,
+    output: Output | None,
+    given: Model | Output,
+    any_sensor: bool,
+    options: Mapping[str, Any],
 ) -> xr.Dataset:
     rest = dict(options)
     for key in ("method", *LabelOptions.__annotations__):
@@ -65,6 +71,8 @@ def _with_model(
     model, inputs = (given, []) if isinstance(given, Model) else (load_model(given), [locate(given)])
     chosen = reading.get("bands") is not None
     loaded = match_bands(model.bands, load_scene(source, **reading), chosen=chosen, whole=model.all_bands)
+    if not any_sensor:
+        check_sensors(model.sensors, loaded)
 
     def build(run: Run, scene: Scene) -> xr.Dataset:
         found = run.once("ranges", lambda: {"ranges": band_ranges(draw_sample(run, scene).pixels)})

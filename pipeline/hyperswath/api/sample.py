@@ -5,12 +5,13 @@ from numbers import Integral
 from typing import Any, Unpack
 
 import geopandas as gpd
+import pandas as pd
 
 from hyperswath.api.produce import Output
-from hyperswath.assessment import sheet
 from hyperswath.assessment.sampling import Drawn, draw_sample
 from hyperswath.assessment.subject import Subject, files_among, tiled_runner
 from hyperswath.errors import InputError
+from hyperswath.labels import writing
 from hyperswath.labels.model import plural
 from hyperswath.runtime.options import Compute, ComputeOptions
 from hyperswath.store.locations import locate
@@ -35,13 +36,14 @@ def sample(
         raise InputError(f"{subject.name} holds segments. Pass a map of classes or clusters to sample.")
     grid = subject.map.grid
     if output:
-        sheet.check_suffix(locate(output), grid)
+        writing.check_suffix(locate(output), grid)
     file = replacing(output, compute.overwrite, inputs=files_among(map)) if output else nullcontext()
     with file as draft, tiled_runner(subject, compute) as (runner, tiling):
         drawn = draw_sample(subject, int(n), tiling, runner.map, compute.seed)
-        points = sheet.as_points(drawn, grid)
+        columns = {"point": range(1, len(drawn.rows) + 1), "class": None, **drawn.strata.columns()}
+        points = writing.as_points(pd.DataFrame(columns), grid, drawn.rows, drawn.columns)
         if draft:
-            sheet.write_points(points, drawn, grid, draft)
+            writing.write_points(points, grid, drawn.rows, drawn.columns, draft, "sample")
     points.attrs["summary"] = _summary(subject, drawn, n)
     return points
 

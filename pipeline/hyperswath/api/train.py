@@ -4,7 +4,6 @@ import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
@@ -16,10 +15,10 @@ from hyperswath.classification.methods import find_method
 from hyperswath.classification.model import Model
 from hyperswath.classification.training import train_model
 from hyperswath.errors import InputError
-from hyperswath.labels import LabelOptions, Labels, LabelSource, read_labels
+from hyperswath.labels import LabelOptions, Labels, LabelSources, read_labels
+from hyperswath.labels.reading import files_of
 from hyperswath.runtime.options import Compute
 from hyperswath.scene import SceneSource, load_scene
-from hyperswath.store.locations import locate
 
 
 class TrainOptions(SceneOptions, LabelOptions, total=False):
@@ -37,7 +36,7 @@ class Lesson(NamedTuple):
 
 
 def plan_lesson(
-    command: str, scene: SceneSource, labels: LabelSource, method: Any, options: Mapping[str, Any]
+    command: str, scene: SceneSource, labels: LabelSources, method: Any, options: Mapping[str, Any]
 ) -> Lesson:
     """Open and check the inputs."""
     rest = dict(options)
@@ -46,8 +45,7 @@ def plan_lesson(
     found, loaded = find_method(method), load_scene(scene, **reading)
     placed = read_labels(labels, loaded.grid, **labelling)
     identity = {"labels": placed.fingerprint, "method": found.name, "settings": found.fingerprint}
-    inputs = [locate(labels)] if isinstance(labels, str | PathLike) else []
-    work = Work(command, loaded, identity, pixel_bytes(len(loaded.bands)), inputs)
+    work = Work(command, loaded, identity, pixel_bytes(len(loaded.bands)), files_of(labels))
     return Lesson(work, compute, placed, found, reading.get("bands") is None)
 
 
@@ -55,15 +53,16 @@ def train(
     scene: SceneSource,
     output: Output | None = None,
     *,
-    labels: LabelSource,
+    labels: LabelSources,
     method: Any = None,
     **options: Unpack[TrainOptions],
 ) -> Model:
     """Train a model for `classify(model=...)`, and write it to `output` if that is given.
 
-    `labels` is a raster, points or polygons: a path, a DataArray or a GeoDataFrame. `method` is "lrr-map" (the
-    default), "svm", "random-forest", "rbf", or a scikit-learn classifier, whose model cannot be saved. The
-    model never uses position, and its `accuracy` is cross-validated on the labels.
+    `labels` is a raster, points or polygons: a path, a DataArray or a GeoDataFrame, or a list of them.
+    `method` is a name as for
+    `--method` ("lrr-map" by default), or a scikit-learn classifier, whose model cannot be saved. The model
+    never uses position, and its `accuracy` is cross-validated on the labels.
     """
     lesson = plan_lesson("train", scene, labels, method, options)
     if output is not None and not hasattr(lesson.method, "restore"):

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from hyperswath.cli.label_options import label_options
+from hyperswath.cli.label_options import label_options, labels_option
 from hyperswath.cli.options import (
     compute_options,
     output_option,
@@ -12,14 +12,15 @@ from hyperswath.cli.options import (
     read_options,
     scenes_argument,
 )
-from hyperswath.cli.train import LABELS_HELP, method_option
+from hyperswath.cli.train import method_option
 
 
 @click.command("classify")
 @scenes_argument
 @output_option()
-@click.option("--labels", metavar="LABELS", help=LABELS_HELP)
+@labels_option()
 @click.option("--model", metavar="MODEL", help="A model from `hyperswath train`, instead of labels.")
+@click.option("--any-sensor", is_flag=True, help="Apply the model to data from other instruments too.")
 @label_options
 @method_option
 @read_options

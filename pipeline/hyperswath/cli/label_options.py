@@ -1,8 +1,23 @@
 """The options of every command that reads labels."""
 
+from typing import Any
+
 import click
 
 from hyperswath.cli.options import group
+
+
+def labels_option(*, required: bool = False) -> Any:
+    return click.option(
+        "--labels",
+        multiple=True,
+        required=required,
+        callback=lambda context, option, given: given or None,
+        metavar="LABELS",
+        help="Training labels: a class raster, or points or polygons in a GeoPackage, GeoJSON, Shapefile or "
+        "CSV. Repeat it to combine files.",
+    )
+
 
 label_options = group(
     click.option(

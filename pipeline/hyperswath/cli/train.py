@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from hyperswath.classification.methods import DEFAULT_METHOD, METHODS
-from hyperswath.cli.label_options import label_options
+from hyperswath.cli.label_options import label_options, labels_option
 from hyperswath.cli.options import (
     compute_options,
     output_option,
@@ -14,9 +14,6 @@ from hyperswath.cli.options import (
     scenes_argument,
 )
 
-LABELS_HELP = (
-    "Training labels: a class raster, or points or polygons in a GeoPackage, GeoJSON, Shapefile or CSV."
-)
 method_option = click.option(
     "--method", type=click.Choice(list(METHODS)), help=f"[default: {DEFAULT_METHOD}]"
 )
@@ -25,7 +22,7 @@ method_option = click.option(
 @click.command("train")
 @scenes_argument
 @output_option("The model file, such as model.npz.")
-@click.option("--labels", required=True, metavar="LABELS", help=LABELS_HELP)
+@labels_option(required=True)
 @label_options
 @method_option
 @read_options

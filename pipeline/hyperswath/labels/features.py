@@ -12,7 +12,8 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from hyperswath.errors import InputError
 from hyperswath.labels import placing
 from hyperswath.labels.fields import Classes, choose_field, parse_classes
-from hyperswath.labels.model import TABLE_SUFFIXES, listed
+from hyperswath.labels.model import TABLE_SUFFIXES, listed, name_key
+from hyperswath.labels.queries import FREE_CLASS, free_column
 from hyperswath.labels.table import read_table
 from hyperswath.scene.grid import Grid
 from hyperswath.store.locations import Location, is_remote
@@ -27,6 +28,8 @@ class Features(NamedTuple):
     """Of the frame's coordinates: WKT, `SCENE` or `PIXELS`."""
     field: str
     classes: Classes
+    free: Classes | None = None
+    """The free labels of a query file, whatever `classes` says of the same points."""
 
 
 def read_features(
@@ -35,7 +38,11 @@ def read_features(
     field: str | None,
     crs: str | None,
     nodata: float | str | None,
+    *,
+    training: bool = False,
 ) -> Features:
+    """Only for `training` are a query file's free labels read, and may its class column be empty."""
+    asked_crs = crs
     if isinstance(source, pd.DataFrame):
         name, frame = "<GeoDataFrame>", source
     elif source.suffix.lower() in TABLE_SUFFIXES:
@@ -46,8 +53,25 @@ def read_features(
         raise InputError(f"{name} has no geometry. Pass a GeoDataFrame of points or polygons.")
     if frame.empty:
         raise InputError(f"{name} holds no points or polygons.")
+    if (free := free_column(name, frame)) and field and name_key(field) == FREE_CLASS:
+        raise InputError(
+            f'"{free}" in {name} holds free labels, which no person has checked. Leave out --label-field.'
+        )
+    if free and training:
+        # The options may be meant for another file that is given with this one.
+        field = field if field in frame.columns else None
+        if asked_crs and not isinstance(source, pd.DataFrame) and source.suffix.lower() in TABLE_SUFFIXES:
+            frame, own = read_table(source, grid, None)
+            crs = own or crs
+        elif frame.crs:
+            crs = None
     crs = placing.check_crs(name, crs or (frame.crs and frame.crs.to_wkt()), grid)
     field = choose_field(name, [column for column in frame.columns if column != frame.geometry.name], field)
+    if free and training:
+        given, inherited = (
+            parse_classes(name, frame[column], nodata, blank=True) for column in (field, free)
+        )
+        return Features(name, frame, crs, field, given, inherited)
     return Features(name, frame, crs, field, parse_classes(name, frame[field], nodata))
 
 

@@ -38,10 +38,13 @@ def choose_field(name: str, fields: list[str], wanted: str | None) -> str:
     raise InputError(f'{name} has no field "{wanted or "class"}"; it has {listed(fields)}. {remedy}')
 
 
-def parse_classes(name: str, values: pd.Series, nodata: float | str | None) -> Classes:
+def parse_classes(
+    name: str, values: pd.Series, nodata: float | str | None, *, blank: bool = False
+) -> Classes:
     """Whole numbers are codes. Anything else is a name, whatever its letter case and spacing.
 
     Names take the codes after the highest that is given, in alphabetical order.
+    `blank` allows there to be no class at all.
     """
     of_features, distinct = pd.factorize(values)
     texts = [tidy(str(value)) for value in distinct]
@@ -49,7 +52,7 @@ def parse_classes(name: str, values: pd.Series, nodata: float | str | None) -> C
     keys = [_key(text, bare) for text in texts]
     kept = set(keys) - {*BLANKS} - ({_key(str(nodata), bare)} if nodata not in (None, "none") else set())
     source = f'The field "{values.name}" of {name}'
-    if not kept:
+    if not (kept or blank):
         raise InputError(f"{source} is empty. Fill it in, or pass another with --label-field.")
     numbers = sorted(key for key in kept if isinstance(key, float))
     words = sorted(key for key in kept if isinstance(key, str))

@@ -11,11 +11,12 @@ import pandas as pd
 import xarray as xr
 
 from hyperswath.errors import InputError
+from hyperswath.labels.combining import NO_SOURCES, Sources
 from hyperswath.labels.model import TABLE_SUFFIXES, VECTOR_SUFFIXES, Labels, Mapper
 from hyperswath.labels.placing import parse_crs
 from hyperswath.labels.raster import read_raster
 from hyperswath.scene.grid import Grid
-from hyperswath.store.locations import locate
+from hyperswath.store.locations import Location, locate
 
 if TYPE_CHECKING:
     import geopandas as gpd
@@ -25,22 +26,54 @@ if TYPE_CHECKING:
 _SPREADSHEETS = (".xlsx", ".xls", ".ods")
 
 LabelSource: TypeAlias = "str | os.PathLike[str] | xr.DataArray | np.ndarray | gpd.GeoDataFrame"
+LabelSources: TypeAlias = "LabelSource | list[LabelSource] | tuple[LabelSource, ...]"
 
 
 def read_labels(
-    source: LabelSource,
+    source: LabelSources,
     grid: Grid,
     *,
     field: str | None = None,
     crs: Any = None,
     nodata: float | str | None = None,
 ) -> Labels:
-    """Place training labels on a grid: a raster, points or polygons, with at least two classes inside it."""
-    labels = placed(open_labels(source, grid, field=field, crs=crs, nodata=nodata), grid)
+    """Place training labels on a grid: rasters, points or polygons, with at least two classes inside it."""
+    labels = read_sources(source, grid, field=field, crs=crs, nodata=nodata).combined()
+    if labels is None:
+        raise InputError('The labels hold no class. Fill in the "class" column of the queries.')
     if len(labels.codes) == 1:
         problem = f'{labels.name} has only one class inside the scene, "{labels.names[0]}".'
         raise InputError(" ".join([problem, "Label at least two.", *labels.notes]))
     return labels
+
+
+def each_source(sources: LabelSources | None) -> list[LabelSource]:
+    return list(sources) if isinstance(sources, list | tuple) else [] if sources is None else [sources]
+
+
+def files_of(sources: LabelSources | None) -> list[Location]:
+    return [locate(source) for source in each_source(sources) if isinstance(source, str | os.PathLike)]
+
+
+def read_sources(
+    sources: LabelSources | None,
+    grid: Grid,
+    *,
+    field: str | None = None,
+    crs: Any = None,
+    nodata: float | str | None = None,
+) -> Sources:
+    """Place any number of sources on a grid, keeping people's labels and free ones apart."""
+    found = NO_SOURCES
+    for source in each_source(sources):
+        opened = open_labels(source, grid, field=field, crs=crs, nodata=nodata, training=True)
+        if isinstance(opened, Labels) or opened.free is None:
+            found |= NO_SOURCES._replace(given=[placed(opened, grid)])
+        else:
+            from hyperswath.labels.vector import place_queries
+
+            found |= place_queries(opened, opened.free, grid)
+    return found
 
 
 def _in_turn(title: str, function: Callable[[Any, Any], Any], shared: Any, items: Iterable[Any]) -> list[Any]:
@@ -55,6 +88,7 @@ def open_labels(
     crs: Any,
     nodata: float | str | None,
     map: Mapper = _in_turn,
+    training: bool = False,
 ) -> Labels | Features:
     """A raster as labels; points and polygons as they are, for a caller that needs their other fields."""
     crs, nodata = parse_crs(crs), _parse_nodata(nodata)
@@ -74,7 +108,7 @@ def open_labels(
         return read_raster(source, grid, field, crs, nodata, map)
     from hyperswath.labels.features import read_features
 
-    return read_features(source, grid, field, crs, nodata)
+    return read_features(source, grid, field, crs, nodata, training=training)
 
 
 def placed(opened: Labels | Features, grid: Grid) -> Labels:

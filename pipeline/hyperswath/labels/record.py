@@ -12,6 +12,7 @@ from affine import Affine
 
 from hyperswath.errors import InputError
 from hyperswath.labels import placing
+from hyperswath.labels.combining import CombinedLabels
 from hyperswath.labels.model import LabelledPixels, Labels
 from hyperswath.labels.runs import RunLabels, Runs, expand
 from hyperswath.scene.grid import ControlPoint, Grid
@@ -31,9 +32,10 @@ class TrainingRecord:
     @classmethod
     def of(cls, labels: Labels, used: LabelledPixels) -> TrainingRecord:
         """Polygons and points count whole. Of a raster, which may cover the scene, only the pixels used."""
-        runs = (
-            labels.runs.fused() if isinstance(labels, RunLabels) else Runs.of_pixels(used.rows, used.columns)
-        )
+        parts = labels.parts if isinstance(labels, CombinedLabels) else (labels,)
+        drawn = [part.runs for part in parts if isinstance(part, RunLabels)]
+        sampled = [Runs.of_pixels(used.rows, used.columns)] if len(drawn) < len(parts) else []
+        runs = Runs.joined(*drawn, *sampled).fused()
         return cls(labels.grid, runs, tuple(zip(labels.codes, labels.counts, strict=True)))
 
     def came_from(self, labels: Labels) -> bool:
@@ -114,4 +116,4 @@ class TrainingRecord:
         covered = burn(shapely.polygons(boxes[sound]), rows[sound], grid.shape)
         ends = np.concatenate([starts + 0.5, stops - 0.5]), np.tile(rows + 0.5, 2)
         _, *touched = placing.containing(grid, *placing.carry(self.grid, grid, *ends))
-        return (covered + Runs.of_pixels(*touched)).fused()
+        return Runs.joined(covered, Runs.of_pixels(*touched)).fused()

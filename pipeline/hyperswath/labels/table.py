@@ -14,6 +14,7 @@ import pandas as pd
 from hyperswath.errors import InputError
 from hyperswath.labels.fields import BLANKS
 from hyperswath.labels.placing import PIXELS, parse_crs
+from hyperswath.labels.queries import from_cell
 from hyperswath.scene.grid import Grid
 from hyperswath.store.locations import Location
 
@@ -60,7 +61,7 @@ def _coordinate_columns(header: list[str]) -> dict[str, tuple[str, str]]:
 def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     for row in reader:
-        yield reader.line_num, [cell.strip() for cell in row]
+        yield reader.line_num, [from_cell(cell.strip()) for cell in row]
 
 
 def _read_cells(path: Location) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Labels from points and polygons."""
 
 import hashlib
+from dataclasses import replace
 
 import numpy as np
 import shapely
@@ -8,8 +9,10 @@ import shapely
 from hyperswath.errors import InputError
 from hyperswath.labels import placing
 from hyperswath.labels.burn import burn
+from hyperswath.labels.combining import Sources
 from hyperswath.labels.features import Features, near_grid, point_places, polygons_on_grid, single_parts
-from hyperswath.labels.model import listed, plural
+from hyperswath.labels.fields import Classes
+from hyperswath.labels.model import Labels, listed, plural
 from hyperswath.labels.runs import RunLabels, Runs
 from hyperswath.scene.grid import Grid
 
@@ -35,7 +38,7 @@ def place_features(features: Features, grid: Grid) -> RunLabels:
     areas = _without_overlaps(features, areas)
     under = areas.owners_at(rows, columns)
     disputed = _disputed(spots, classes, grid) | ((under >= 0) & (classes[under] != classes[spots.owners]))
-    runs = (areas + spots[~disputed & (under < 0)]).disjoint()[0]
+    runs = Runs.joined(areas, spots[~disputed & (under < 0)]).disjoint()[0] if len(spots) else areas
     if not len(runs):
         raise InputError(f"Every point of {name} shares its pixel with a point of another class.")
 
@@ -56,7 +59,7 @@ def place_features(features: Features, grid: Grid) -> RunLabels:
 
     digest = hashlib.sha256(repr((codes, names, grid)).encode())
     for array in (*vars(runs).values(), classes):
-        digest.update(array.tobytes())
+        digest.update(array.data)
     return RunLabels(
         name=name,
         grid=grid,
@@ -68,6 +71,28 @@ def place_features(features: Features, grid: Grid) -> RunLabels:
         runs=runs,
         feature_classes=np.searchsorted(present, classes),
     )
+
+
+def place_queries(features: Features, free: Classes, grid: Grid) -> Sources:
+    """Part a query file into its answers, the free labels that no answer replaces, and the blanks."""
+    answered = features.classes.of_features >= 0
+    inherited = (free.of_features >= 0) & ~answered
+
+    def part(classes: Classes, chosen: np.ndarray, *notes: str) -> list[Labels]:
+        if not chosen.any():
+            return []
+        used, of_features = np.unique(classes.of_features[chosen], return_inverse=True)
+        classes = Classes(
+            tuple(classes.codes[i] for i in used), tuple(classes.names[i] for i in used), of_features
+        )
+        labels = place_features(features._replace(frame=features.frame[chosen], classes=classes), grid)
+        return [replace(labels, notes=(*labels.notes, *notes))]
+
+    blanks = features.frame.geometry.to_numpy()[~answered & ~inherited]
+    blanks = shapely.point_on_surface(blanks[~(shapely.is_missing(blanks) | shapely.is_empty(blanks))])
+    _, rows, columns = placing.containing(grid, *point_places(blanks, features.crs, grid))
+    note = f"{features.name} adds {plural(int(inherited.sum()), 'free label')}, which no person has checked."
+    return Sources(part(features.classes, answered), part(free, inherited, note), np.stack([rows, columns]))
 
 
 def nothing_inside(features: Features, grid: Grid) -> InputError:

@@ -1,4 +1,4 @@
-"""A drawn sample as points with an empty class column, and as a file."""
+"""Pixels as points for a person to label, and as a file that reads back as labels."""
 
 import warnings
 from pathlib import Path
@@ -7,9 +7,9 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from hyperswath.assessment.sampling import Drawn
 from hyperswath.errors import InputError
 from hyperswath.labels import placing
+from hyperswath.labels.queries import as_cell
 from hyperswath.scene.grid import Grid
 from hyperswath.store.locations import Location
 
@@ -22,32 +22,35 @@ def check_suffix(output: Location, grid: Grid) -> None:
         raise InputError(f"Cannot tell the format of {output}. End its name in .gpkg, .geojson or .csv.")
     if suffix == ".geojson" and not _on_earth(grid):
         raise InputError(
-            f"{output} would need longitude and latitude, which the map lacks. Use .gpkg or .csv."
+            f"{output} would need longitude and latitude, which the raster lacks. Use .gpkg or .csv."
         )
 
 
-def as_points(drawn: Drawn, grid: Grid) -> gpd.GeoDataFrame:
-    """Pixel centres in the map's CRS."""
-    count = len(drawn.rows)
-    columns = {"point": np.arange(1, count + 1), "class": np.full(count, None), **drawn.strata.columns()}
-    centres = gpd.points_from_xy(*placing.to_map(grid, drawn.columns + 0.5, drawn.rows + 0.5))
-    return gpd.GeoDataFrame(columns, geometry=centres, crs=grid.crs if placing.is_placed(grid) else None)
+def as_points(table: pd.DataFrame, grid: Grid, rows: np.ndarray, columns: np.ndarray) -> gpd.GeoDataFrame:
+    """A table with the centres of these pixels, in the grid's CRS."""
+    centres = gpd.points_from_xy(*placing.to_map(grid, columns + 0.5, rows + 0.5))
+    return gpd.GeoDataFrame(table, geometry=centres, crs=grid.crs if placing.is_placed(grid) else None)
 
 
-def write_points(points: gpd.GeoDataFrame, drawn: Drawn, grid: Grid, path: Path) -> None:
+def write_points(
+    points: gpd.GeoDataFrame, grid: Grid, rows: np.ndarray, columns: np.ndarray, path: Path, layer: str
+) -> None:
+    """Write what `as_points` made. A CSV file has degrees if the grid allows, and else rows and columns."""
     suffix = path.suffix.lower()
     if suffix == ".gpkg":
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "'crs' was not provided")
-            points.to_file(path, layer="sample", dataset_options={"VERSION": "1.3"})  # for GDAL before 3.7
+            points.to_file(path, layer=layer, dataset_options={"VERSION": "1.3"})  # for GDAL before 3.7
     elif suffix == ".geojson":
         points.to_crs(_DEGREES).to_file(path)
     else:
-        places = {"row": drawn.rows, "column": drawn.columns}
+        places = {"row": rows, "column": columns}
         if _on_earth(grid):
             degrees = points.geometry.to_crs(_DEGREES)
             places = {"longitude": degrees.x, "latitude": degrees.y}
         table = pd.DataFrame(points.drop(columns="geometry"))
+        for name in table.select_dtypes(exclude="number"):
+            table[name] = table[name].map(lambda value: as_cell(str(value)), na_action="ignore")
         pd.concat([table.iloc[:, :2], pd.DataFrame(places), table.iloc[:, 2:]], axis=1).to_csv(
             path, index=False
         )
