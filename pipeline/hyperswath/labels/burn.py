@@ -9,6 +9,9 @@ import shapely
 
 from hyperswath.labels.runs import Runs, expand
 
+_BATCH_ROWS = 100_000
+"""Scanning takes several times the memory of its result, so polygons go a batch at a time."""
+
 
 def burn(polygons: np.ndarray, owners: np.ndarray, shape: tuple[int, int]) -> Runs:
     """The pixels whose centres lie inside each polygon, given in (column, row) coordinates.
@@ -16,6 +19,14 @@ def burn(polygons: np.ndarray, owners: np.ndarray, shape: tuple[int, int]) -> Ru
     A centre on a top or left edge is inside and one on a bottom or right edge is not, so polygons that
     share a border never share a pixel.
     """
+    bounds = np.nan_to_num(shapely.bounds(polygons)).clip(0, shape[0])
+    batches = np.cumsum(bounds[:, 3] - bounds[:, 1]) // _BATCH_ROWS
+    splits = np.flatnonzero(np.diff(batches)) + 1
+    pairs = zip(np.split(polygons, splits), np.split(owners, splits), strict=True)
+    return Runs.joined(*(_scan(*pair, shape) for pair in pairs))
+
+
+def _scan(polygons: np.ndarray, owners: np.ndarray, shape: tuple[int, int]) -> Runs:
     rings, polygon_of_ring = shapely.get_rings(polygons, return_index=True)
     vertices, ring_of_vertex = shapely.get_coordinates(rings, return_index=True)
     edges = np.flatnonzero(ring_of_vertex[:-1] == ring_of_vertex[1:])

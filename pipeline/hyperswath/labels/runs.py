@@ -41,9 +41,9 @@ class Runs:
     def __getitem__(self, chosen: np.ndarray | slice) -> Runs:
         return Runs(self.rows[chosen], self.starts[chosen], self.stops[chosen], self.owners[chosen])
 
-    def __add__(self, other: Runs) -> Runs:
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Runs(*(np.concatenate(pair) for pair in pairs))
+    @staticmethod
+    def joined(*parts: Runs) -> Runs:
+        return Runs(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     @property
     def lengths(self) -> np.ndarray:
@@ -63,7 +63,9 @@ class Runs:
         starts = runs.starts.copy()
         starts[1:] = np.maximum(starts[1:], reach[:-1] - row_origins[1:])
         yielding = np.flatnonzero(starts > runs.starts)
-        trimmed = Runs(runs.rows, starts, runs.stops, runs.owners)[starts < runs.stops]
+        trimmed = (
+            Runs(runs.rows, starts, runs.stops, runs.owners)[starts < runs.stops] if len(yielding) else runs
+        )
         return trimmed, runs[yielding], runs.owners[holders[yielding - 1]]
 
     def fused(self) -> Runs:
@@ -76,9 +78,9 @@ class Runs:
 
     def owners_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The owner of each pixel, or -1."""
-        if not len(self):
+        if not (len(self) and len(rows)):
             return np.full(len(rows), -1)
-        width = max(self.stops.max(), columns.max(initial=0)) + 1
+        width = max(self.stops.max(), columns.max()) + 1
         found = np.searchsorted(self.rows * width + self.starts, rows * width + columns, side="right") - 1
         inside = (found >= 0) & (self.rows[found] == rows) & (columns < self.stops[found])
         return np.where(inside, self.owners[found], -1)
