@@ -11,6 +11,7 @@ import hyperswath_kernels
 from hyperswath.runtime.devices import find_gpus, namespace
 from hyperswath_kernels.compile import Kernel
 from hyperswath_kernels.hashing import hash_keys
+from tests.classification import land
 from tests.scenes import make_scene
 
 pytestmark = pytest.mark.filterwarnings("ignore:Decorator", "ignore:cupyx.jit.rawkernel is experimental")
@@ -61,6 +62,19 @@ def test_clusters_are_identical(simulation, bands, clusters):
     cpu, gpu = on_both(hyperswath.cluster, scene, clusters=clusters, tile=32)
     assert cpu["cluster"].max() > 1
     np.testing.assert_array_equal(gpu["cluster"], cpu["cluster"])
+
+
+@pytest.mark.parametrize(
+    ("method", "side"), [("lrr-map", 12), ("lrr-map", 1), ("svm", 12), ("rbf", 12), ("random-forest", 12)]
+)
+def test_classes_agree(simulation, method, side):
+    truth = land.fields((40, 50), side=side)
+    scene = land.scene_of(truth)
+    scene.values[:9, :7] = np.nan
+    cpu, gpu = on_both(hyperswath.classify, scene, labels=land.draw(truth, 20), method=method, tile=32)
+    assert land.accuracy(gpu, truth) > 0.85
+    assert land.accuracy(gpu, cpu["label"].values) > 0.999
+    np.testing.assert_allclose(gpu["confidence"], cpu["confidence"], atol=0.01)
 
 
 def test_every_kernel_ran_and_compiles_without_fused_arithmetic(simulation):

@@ -1,12 +1,13 @@
 """`demo`: the main job on a real scene, from ten labels a class."""
 
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from hyperswath.api.assess import assess
 from hyperswath.api.classify import classify
 from hyperswath.api.scenes import convert
 from hyperswath.api.segment import segment
@@ -14,7 +15,10 @@ from hyperswath.errors import InputError
 from hyperswath.runtime.options import Compute, ComputeOptions
 from hyperswath.store.publish import check_output, replacing
 
-CREDIT = "Indian Pines (AVIRIS, 1992): Baumgardner, Biehl and Landgrebe, Purdue University, doi:10.4231/R7RX991C, CC BY 3.0"
+CREDIT = (
+    "Indian Pines (AVIRIS, 1992): Baumgardner, Biehl and Landgrebe, Purdue University, "
+    "doi:10.4231/R7RX991C, CC BY 3.0"
+)
 CLASSES = (
     "Alfalfa", "Corn, no till", "Corn, minimum till", "Corn", "Pasture", "Grass and trees", "Mown pasture",
     "Hay windrows", "Oats", "Soybean, no till", "Soybean, minimum till", "Soybean, clean till", "Wheat",
@@ -55,15 +59,16 @@ def demo(folder: Path, **options: Unpack[ComputeOptions]) -> list[str]:
 
     code_of = dict(zip(mapped.attrs["class_names"], mapped.attrs["class_codes"], strict=True))
     expected = np.array([0, *(code_of[name] for name in CLASSES)])[reference]
-    tested = points.drop(training.index)
-    accuracy = float((mapped.values == expected)[tested["row"], tested["column"]].mean())
+    assessed = assess(classes, truth, quiet=True)
+    accuracy = assessed.overall_accuracy
     with replacing(picture, compute.overwrite) as draft:
         _draw(draft, cube, segmented["segment"].values, mapped, expected, training, accuracy)
     return [
         f"{CREDIT}.",
         f"{cube.sizes['y']} x {cube.sizes['x']} pixels, {cube.sizes['band']} bands, {len(CLASSES)} classes.",
         segmented.attrs["summary"][0],
-        f"Overall accuracy: {100 * accuracy:.1f} % on {len(tested):,} other pixels, from {LABELS_A_CLASS} labels a class.",
+        f"Overall accuracy: {100 * accuracy:.1f} % from {LABELS_A_CLASS} labels a class, "
+        f"on the other {assessed.pixels:,} reference pixels.",
         f"The folder also holds {', '.join(FILES[:-1])}.",
     ]
 
@@ -108,7 +113,7 @@ def _draw(
     side, gap, below, above = len(ids), 10, 96, 30
     width, height = 4 * (side + gap) + gap, side + below + above
     figure = Figure((width / 100, height / 100), 100)
-    panels = (
+    panels: tuple[tuple[str, np.ndarray, dict[str, Any]], ...] = (
         (f"Scene, {cube.sizes['band']} bands, and {len(training)} labels", colour, {}),
         (f"{segments.max()} segments", outlined, {}),
         (f"Map: {100 * accuracy:.1f} % right", mapped.values, legend),

@@ -50,7 +50,7 @@ def match_bands(wanted: Sequence[Band], scene: Scene, *, chosen: bool, whole: bo
             + (
                 "Train on the bands that both have, or pass --bands all if some are flagged bad."
                 if by_wavelength
-                else f"It has {listing([band.name for band in scene.bands])}. If only the names differ, {remedy}."
+                else f"It has {listing([b.name for b in scene.bands])}. If only the names differ, {remedy}."
             )
         )
     if numbered and whole and len(names) != len(wanted):
@@ -59,6 +59,15 @@ def match_bands(wanted: Sequence[Band], scene: Scene, *, chosen: bool, whole: bo
             f"{scene.name} has {len(names)}. To say which are which, {remedy}."
         )
     return replace(scene, layers=tuple(scene.layers[at] for at in found if at is not None))
+
+
+def check_sensors(trained: Sequence[str], scene: Scene) -> None:
+    """Refuse a scene that names an instrument which the model's training scene, naming its own, did not."""
+    if trained and (others := [sensor for sensor in scene.sensors if sensor not in trained]):
+        raise InputError(
+            f"{scene.name} has data from {listing(others)}, but the model was trained on {listing(trained)}, "
+            "and instruments differ enough to change classes. Train again, or pass --any-sensor."
+        )
 
 
 def band_ranges(pixels: np.ndarray) -> np.ndarray:

@@ -178,9 +178,8 @@ class RandomForest(_PixelMethod):
         bands = np.where(leaves, np.cumsum(leaves) - 1, np.concatenate([tree.feature for tree in trees]))
         votes = np.concatenate([tree.value[tree.children_left < 0, 0].astype(np.float32) for tree in trees])
         thresholds = np.concatenate([tree.threshold for tree in trees])
-        return _Trees(
-            Forest(*(part.astype(np.int32) for part in (roots, children, bands)), thresholds, votes)
-        )
+        roots, children, bands = (part.astype(np.int32) for part in (roots, children, bands))
+        return _Trees(Forest(roots, children, bands, thresholds, votes))
 
     def restore(self, record: Record) -> Classifier:
         forest = Forest(**record)

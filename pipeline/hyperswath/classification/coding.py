@@ -36,7 +36,7 @@ class Coding(NamedTuple):
 
 
 def fit_coding(points: np.ndarray, targets: np.ndarray, fidelity: float) -> Coding:
-    """Learn codes of unit total variance from (example, level, feature), with `targets` (example, class) summing to 1.
+    """Learn codes of unit total variance from (example, level, feature) and the shares (example, class).
 
     The dictionary is the examples themselves, rotated to no more atoms than there are features, which
     changes no nuclear norm. Codes are compared by the distance between the points that they rebuild.
@@ -60,11 +60,13 @@ def fit_coding(points: np.ndarray, targets: np.ndarray, fidelity: float) -> Codi
 
 
 def _whitening(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """The matrix that shrinks directions in which a class varies, and stretches those in which classes differ."""
+    """Shrinks the directions in which a class varies, and stretches those in which classes differ."""
     sizes = targets.sum(axis=0)
     means = targets.T @ features / np.maximum(sizes, 1e-9)[:, None]
     freedom = max(len(features) - np.count_nonzero(sizes), 0)
-    trust = _TRUST * freedom / (freedom + features.shape[1])
+    # A few classes span few directions, and reshaping by them would hide what else tells new ground apart.
+    spanned = min(float(np.count_nonzero(sizes) - 1) / features.shape[1], 1.0)
+    trust = _TRUST * spanned * freedom / (freedom + features.shape[1])
     spreads, axes = _principal(features - targets @ means)
     whitening = (axes / np.sqrt(1 - trust + trust * spreads)).T
     spreads, axes = _principal((means[sizes > 0] - means[sizes > 0].mean(axis=0)) @ whitening.T)

@@ -23,7 +23,7 @@ class Blend(NamedTuple):
 
 
 class Opinions(NamedTuple):
-    """Scores (class, piece) from the segments and position, and the say (piece,) that position has in them."""
+    """Scores (class, piece) from the segments and position, and position's say (piece,) in them."""
 
     scores: Array
     say: Array

@@ -8,7 +8,7 @@ import numpy as np
 from hyperswath.classification.context import Context, ContextReader
 from hyperswath.classification.model import Model
 from hyperswath.runtime.run import Run
-from hyperswath.scene.palette import class_colors
+from hyperswath.scene.palette import colors_for
 from hyperswath.segmentation import tiles as segmentation
 from hyperswath.segmentation.fit import MOST_FEATURES
 from hyperswath.store.result import Layer
@@ -75,8 +75,10 @@ def _map_tile(job: _Job, tile: int) -> Record | None:
 def write_map(run: Run, model: Model, reader: ContextReader, tiles: Sequence[int]) -> np.ndarray:
     """Fill the `label` and `confidence` layers, and count each class's pixels."""
     codes, names, dtype, nodata = model.classes
-    legend = {"class_codes": codes, "class_names": names, "class_colors": class_colors(len(codes))}
-    label = run.result.raster("label", dtype, fill=nodata, attrs={"long_name": "class", **legend})
+    legend = {"class_codes": codes, "class_names": names, "class_colors": colors_for(names)}
+    label = run.result.raster(
+        "label", dtype, fill=nodata, attrs={"long_name": "class", "training": model.training, **legend}
+    )
     about = {"long_name": "probability that the class is right"}
     confidence = run.result.raster("confidence", np.float32, fill=np.nan, attrs=about)
     run.stage("classify", _map_tile, _Job(model, reader, run.tiling, label, confidence), tiles)

@@ -60,7 +60,7 @@ class Training(NamedTuple):
         )
 
     def held_out(self, score: Callable[[Examples, Patches], np.ndarray]) -> np.ndarray:
-        """For each fold, `score(the other examples, its patches)` as (..., patch), in the order of `checked`."""
+        """`score(the other examples, a fold's patches)` as (..., patch), in the order of `checked`."""
         numbers = self.folds.numbers[self.checked]
         parts = [
             score(

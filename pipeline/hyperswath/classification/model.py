@@ -1,6 +1,5 @@
 """A trained model, and its file: a NumPy .npz archive of plain arrays with a JSON header."""
 
-import hashlib
 import io
 import json
 import zipfile
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from dask.tokenize import tokenize
 
 from hyperswath.classification.context import Context, Needs
 from hyperswath.classification.method import Classifier
@@ -57,6 +57,7 @@ class Model:
     accuracy: float | None
     summary: list[str]
     training: str
+    sensors: tuple[str, ...] = ()  # the instruments that the training scene named
 
     def __repr__(self) -> str:
         return f"<Model {self.method}: {len(self.bands)} bands, classes {', '.join(self.classes.names)}>"
@@ -67,11 +68,7 @@ class Model:
 
     @property
     def fingerprint(self) -> str:
-        import pickle  # only to digest an object that is already in memory
-
-        return hashlib.sha256(
-            pickle.dumps((self.classes, self.fit, self.needs, self.classifier, self.sharpness))
-        ).hexdigest()
+        return tokenize(self.classes, self.fit, self.needs, self.classifier, self.sharpness)
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model. The file appears only once it is whole."""
@@ -88,6 +85,7 @@ class Model:
             "bands": [{"name": band.name, "wavelength": band.wavelength} for band in self.bands],
             "classes": self.classes._asdict(),
             "limits": self.needs.limits,
+            "sensors": self.sensors,
             **{key: getattr(self, key) for key in _PLAIN},
         }
         fit = {f"fit.{key}": array for key, array in self.fit.to_record().items()}
@@ -112,12 +110,15 @@ class Model:
                 key.removeprefix(prefix): array for key, array in record.items() if key.startswith(prefix)
             }
 
-        method = named_method(header["method"])
+        method, fit = named_method(header["method"]), Fit.from_record(part("fit."))
+        if not np.isin(fit.projection.donors, range(len(header["bands"]))).all():
+            raise ValueError("it refers to bands that it does not have")
         return cls(
             bands=tuple(Band(**band) for band in header["bands"]),
             ranges=record["ranges"],
+            sensors=tuple(header["sensors"]),
             classes=Classes(**header["classes"]),
-            fit=Fit.from_record(part("fit.")),
+            fit=fit,
             needs=method.needs._replace(limits=tuple(header["limits"])),
             classifier=method.restore(part("classifier.")),
             **{key: header[key] for key in _PLAIN},
@@ -147,5 +148,5 @@ def load_model(path: str | PathLike[str]) -> Model:
         raise
     except (zipfile.BadZipFile, zlib.error, OSError, ValueError, LookupError, TypeError) as error:
         raise InputError(
-            f"{location} is not a hyperswath model, or is damaged ({error}). Make one with `hyperswath train`."
+            f"{location} is not a model, or is damaged ({error}). Make one with `hyperswath train`."
         ) from None

@@ -141,6 +141,7 @@ def learn_model(
         accuracy=accuracy,
         summary=summary,
         training=TrainingRecord.of(labels, used).to_json(),
+        sensors=scene.sensors,
     )
 
 

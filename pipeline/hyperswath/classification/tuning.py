@@ -67,7 +67,7 @@ class LrrMap:
             if self.position and width and len(training.examples.context.means) <= MOST_PLACED:
                 reach = _choose_reach(sample, contextual, width)
         shares, strengths = SHARES if self.segments else SHARES[-1:], STRENGTHS if self.prior else (0,)
-        blends = [Blend(*share, strength) for share in shares for strength in strengths]
+        blends = [Blend(share, by_pixel, strength) for share, by_pixel in shares for strength in strengths]
         contrast = _contrast(training.patches)
 
         def fit(examples: Examples, blend: Blend) -> LrrMapClassifier:
