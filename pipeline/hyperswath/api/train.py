@@ -60,9 +60,8 @@ def train(
     """Train a model for `classify(model=...)`, and write it to `output` if that is given.
 
     `labels` is a raster, points or polygons: a path, a DataArray or a GeoDataFrame, or a list of them.
-    `method` is a name as for
-    `--method` ("lrr-map" by default), or a scikit-learn classifier, whose model cannot be saved. The model
-    never uses position, and its `accuracy` is cross-validated on the labels.
+    `method` is a name as for `--method` ("lrr-map" by default), or a scikit-learn classifier, whose model
+    cannot be saved. The model never uses position, and its `accuracy` is cross-validated on the labels.
     """
     lesson = plan_lesson("train", scene, labels, method, options)
     if output is not None and not hasattr(lesson.method, "restore"):
