@@ -54,6 +54,14 @@ def test_segments_longer_than_the_trial_windows_still_get_their_size():
     assert float(result["pixels"].mean()) == pytest.approx(200, rel=0.25)
 
 
+@pytest.mark.parametrize("size", [200, 4000])
+def test_small_islands_do_not_inflate_the_mainlands_segments(size):
+    scene = make_scene((200, 260))
+    scene[:, 1::2, 200:] = scene[:, :, 200::2] = np.nan
+    mainland = hyperswath.segment(scene, segment_size=size, tile=90, quiet=True)["segment"].values[:, :200]
+    assert mainland.size / len(np.unique(mainland)) == pytest.approx(size, rel=0.25)
+
+
 def test_the_printed_scale_gives_the_same_segments():
     scene = make_scene()
     result = hyperswath.segment(scene, segment_size=30, quiet=True)

@@ -9,12 +9,12 @@ from hyperswath.runtime.run import Run
 from hyperswath.scene import Scene
 from hyperswath.segmentation.fit import Fit
 from hyperswath.segmentation.sampling import CELL
-from hyperswath.segmentation.stitching import Tree, segment_tiles
+from hyperswath.segmentation.stitching import SIZE_BINS, Tree, segment_tiles, size_histogram
 from hyperswath.segmentation.tiles import settle_window
 from hyperswath.store.scratch import Record
 from hyperswath.store.tiling import Tiling, Window
 from hyperswath_kernels.compile import to_host
-from hyperswath_kernels.regions import PIXELS, STEPS
+from hyperswath_kernels.regions import STEPS
 
 SEGMENTS_ACROSS = 6
 """A trial window is this many segments wide, so that its edges add few."""
@@ -28,52 +28,72 @@ class _Trial(NamedTuple):
     device: str
 
 
+class _Census(NamedTuple):
+    """What merging without a limit makes of some pixels."""
+
+    merges: np.ndarray  # at each step
+    islands: np.ndarray  # the `size_histogram` of the regions that it ends with
+
+    def aim(self, size: float) -> float:
+        """The mean size at which all but the smaller islands, which cannot grow, average `size`."""
+        count, pixels = self.islands
+        small = 2 ** (np.arange(SIZE_BINS) - 0.5) < size
+        return pixels.sum() / (count[small].sum() + pixels[~small].sum() / size)
+
+
 def segment_to_sizes(run: Run, scene: Scene, fit: Fit, sizes: Sequence[float]) -> Tree:
     """Segment at these mean sizes, again if windows misled, as they do on segments longer than they are."""
-    tree = segment_tiles(run, scene, fit, limits_for_sizes(run, scene, fit, sizes))
-    ratios = tree.pixels / np.array(tree.counts) / sizes
+    calibrated = _calibrate(run, scene, fit, sizes)
+    tree = segment_tiles(run, scene, fit, calibrated["limits"].tolist())
+    ratios = tree.pixels / np.array(tree.counts) / calibrated["aims"]
     missed = np.abs(np.log(ratios)) > np.log(WORST_MISS)
     if not missed.any():
         return tree
-    # The tree knows the scene's merges only up to its own limit.
-    known = _survey(run, scene, fit) if (ratios[missed] < 1).any() else tree
-    nearest = [_nearest_limit(known.pixels, known.merges, size) for size in sizes]
-    limits = np.maximum.accumulate(np.where(missed, nearest, tree.limits))
-    if all(
-        tree.merges[:old].sum() == known.merges[:new].sum()
-        for old, new in zip(tree.limits, limits, strict=True)
-    ):
+    merges, aims = tree.merges, calibrated["aims"]
+    if (ratios[missed] < 1).any():  # the tree knows the scene's merges only up to its own limit
+        census = _survey(run, scene, fit)
+        merges, aims = census.merges, np.where(ratios < 1, [census.aim(size) for size in sizes], aims)
+    nearest = [_nearest_limit(tree.pixels, merges, aim) for aim in aims]
+    limits = np.maximum.accumulate(np.where(missed, nearest, tree.limits)).tolist()
+    if [tree.pixels - merges[:limit].sum() for limit in limits] == tree.counts:
         return tree
-    return segment_tiles(run, scene, fit, limits.tolist(), name="resize")
+    return segment_tiles(run, scene, fit, limits, name="resize")
 
 
 def limits_for_sizes(run: Run, scene: Scene, fit: Fit, sizes: Sequence[float]) -> list[int]:
     """The step limit whose segments' mean size in pixels is nearest to each of some rising sizes."""
+    return _calibrate(run, scene, fit, sizes)["limits"].tolist()
 
+
+def _calibrate(run: Run, scene: Scene, fit: Fit, sizes: Sequence[float]) -> Record:
     def calibrate() -> Record:
         # Sizes that need the same windows share them; a size's limit must not depend on the others asked.
         sides = [CELL << max(int(np.round(np.log2(SEGMENTS_ACROSS * size**0.5 / CELL))), 0) for size in sizes]
-        counted = {side: _count_merges(run, scene, fit, side) for side in set(sides)}
-        limits = [_nearest_limit(*counted[side], size) for side, size in zip(sides, sizes, strict=True)]
-        return {"limits": np.maximum.accumulate(limits)}
+        by_side = {side: _take_census(run, scene, fit, side) for side in set(sides)}
+        censuses = [by_side[side] for side in sides]
+        aims = [census.aim(size) for census, size in zip(censuses, sizes, strict=True)]
+        limits = [
+            _nearest_limit(c.islands[1].sum(), c.merges, aim) for c, aim in zip(censuses, aims, strict=True)
+        ]
+        return {"limits": np.maximum.accumulate(limits), "aims": np.array(aims)}
 
-    return run.once("limits " + " ".join(f"{size:g}" for size in sizes), calibrate)["limits"].tolist()
+    return run.once("limits " + " ".join(f"{size:g}" for size in sizes), calibrate)
 
 
 def _nearest_limit(pixels: int, merges: np.ndarray, size: float) -> int:
     return int(np.argmin(np.abs(np.log(pixels / (pixels - np.cumsum(merges)) / size)))) + 1
 
 
-def _survey(run: Run, scene: Scene, fit: Fit) -> Tree:
-    return segment_tiles(run, scene, fit, [STEPS], name="survey")
+def _survey(run: Run, scene: Scene, fit: Fit) -> _Census:
+    tree = segment_tiles(run, scene, fit, [STEPS], name="survey")
+    return _Census(tree.merges, tree.load(tree.height, 0, "finished")["finished"])
 
 
-def _count_merges(run: Run, scene: Scene, fit: Fit, side: int) -> tuple[int, np.ndarray]:
-    """Pixels, and merges at each step, in windows of this side or in the scene's own tree."""
+def _take_census(run: Run, scene: Scene, fit: Fit, side: int) -> _Census:
+    """In windows of this side, or in the whole scene if that is too wide."""
     shape = scene.grid.shape
     if side > WIDEST_WINDOW:
-        tree = _survey(run, scene, fit)
-        return tree.pixels, tree.merges
+        return _survey(run, scene, fit)
     if shape[0] * shape[1] <= WIDEST_WINDOW**2:
         windows = [Window(0, 0, *shape)]
     else:
@@ -81,12 +101,9 @@ def _count_merges(run: Run, scene: Scene, fit: Fit, side: int) -> tuple[int, np.
         chosen = {larger.covering(cells.window(cell))[0] for cell in fit.cells}
         windows = [larger.window(index) for index in sorted(chosen)]
     trials = run.map("calibrate", _try_window, _Trial(scene, fit, run.device), windows)
-    return sum(pixels for pixels, _ in trials), np.sum([merges for _, merges in trials], axis=0)
+    return _Census(*map(sum, zip(*filter(None, trials), strict=True)))
 
 
-def _try_window(trial: _Trial, window: Window) -> tuple[int, np.ndarray]:
+def _try_window(trial: _Trial, window: Window) -> _Census | None:
     found = settle_window(trial.scene, trial.fit, window, [STEPS], trial.device, alone=True)
-    if found is None:
-        return 0, np.zeros(STEPS, np.int64)
-    settled = found[1]
-    return int(settled.levels[0].table[:, PIXELS].sum()), to_host(settled.merges)
+    return _Census(to_host(found[1].merges), size_histogram(found[1])) if found else None

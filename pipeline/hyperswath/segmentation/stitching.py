@@ -21,10 +21,13 @@ from hyperswath.store.scratch import Record, Scratch
 from hyperswath.store.tiling import Tiling
 from hyperswath_kernels.compile import namespace, to_host
 from hyperswath_kernels.graph import Graph, Settled, settle, stitch
-from hyperswath_kernels.regions import FIRST, PIXELS, STEPS, SUMS
+from hyperswath_kernels.regions import FIRST, PIXELS, SUMS
 
+SIZE_BINS = 42
 _STITCH_OVERHEAD = 6
 """A stitch's peak memory over the size of its input graphs, with one more for each level."""
+_TOTALS = ("merges", "finished", "pixels")
+"""What is summed up the tree."""
 
 
 class TileLevel(NamedTuple):
@@ -135,8 +138,16 @@ class _Job(NamedTuple):
     budget: int
 
 
+def size_histogram(settled: Settled) -> np.ndarray:
+    """The count and the pixels (2, bin) of the coarsest finished segments, in bins that double in size."""
+    coarsest = settled.levels[-1]
+    sizes = to_host(coarsest.table[:, PIXELS][coarsest.passed < 0])
+    bins = np.frexp(sizes)[1]
+    return np.stack([np.bincount(bins, minlength=SIZE_BINS), np.bincount(bins, sizes, SIZE_BINS)])
+
+
 def _to_record(settled: Settled) -> Record:
-    record = {"merges": settled.merges, **settled.rest._asdict()}
+    record = {"merges": settled.merges, "finished": size_histogram(settled), **settled.rest._asdict()}
     for n, level in enumerate(settled.levels):
         record |= {f"{key}{n}": array for key, array in level._asdict().items()}
     return {key: to_host(array) for key, array in record.items()}
@@ -169,9 +180,7 @@ def _stitch_node(node: tuple[_Job, int], index: int) -> Record | None:
     job, tier = node
     tree, below = job.tree, job.tree.tier(tier - 1)
     children = tree.children(tier, index)
-    records = [
-        tree.load(tier - 1, child, *Graph._fields, "merges", "pixels", "occupied") for child in children
-    ]
+    records = [tree.load(tier - 1, child, *Graph._fields, *_TOTALS, "occupied") for child in children]
     filled = [record for record in records if record]
     if not filled:
         return None
@@ -190,18 +199,18 @@ def _stitch_node(node: tuple[_Job, int], index: int) -> Record | None:
     across = -(-window.shape[1] // below.size)
     ring = job.scene.grid.wraps and tree.tier(tier).columns == 1
     members, graph = stitch([graphs[at : at + across] for at in range(0, len(graphs), across)], ring=ring)
-    totals = {
+    totals = {key: sum(record[key] for record in filled) for key in _TOTALS}
+    totals["merges"][0] += len(members) - len(graph.table)
+    parts = {
         "sizes": np.array([len(part.table) for part in graphs]),
-        "pixels": sum(record["pixels"] for record in filled),
         "occupied": np.concatenate([record["occupied"] for record in filled]),
     }
-    merges = sum((record["merges"] for record in filled), np.zeros(STEPS, np.int64))
-    merges[0] += len(members) - len(graph.table)
     del records, filled, graphs
 
     settled = settle(graph, tree.limits)
     settled.levels[0] = settled.levels[0]._replace(members=settled.levels[0].members[members])
-    return _to_record(settled._replace(merges=settled.merges + merges)) | totals
+    record = _to_record(settled)
+    return record | parts | {key: total + record.get(key, 0) for key, total in totals.items()}
 
 
 def _resolve_node(node: tuple[Tree, int], index: int) -> Record | None:
