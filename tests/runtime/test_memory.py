@@ -6,6 +6,7 @@ import hyperswath
 from hyperswath.runtime import runner
 from hyperswath.runtime.devices import find_gpus
 from hyperswath.runtime.memory import PROCESS_BYTES, Memory, plan_tile
+from hyperswath.runtime.options import Compute
 from hyperswath.segmentation import stitching
 from hyperswath.segmentation.tiles import pixel_bytes
 from tests.scenes import make_scene
@@ -45,6 +46,13 @@ def test_measured_memory_is_within_the_plan(bands, pattern, size):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert 0.25 < peak / (pixel_bytes(bands) * tile**2) <= 1
+
+
+def test_tiles_run_in_raster_order():
+    started = []
+    with runner.open_runner(Compute(workers=1, device="cpu")) as local:
+        local.map("stage", list.append, started, range(120))
+    assert started == list(range(120))
 
 
 def test_a_stage_has_one_task_a_tile():

@@ -20,6 +20,7 @@ from hyperswath.runtime.memory import plan_tile
 from hyperswath.runtime.options import Compute
 from hyperswath.runtime.run import Run
 from hyperswath.runtime.runner import open_runner
+from hyperswath.runtime.threads import allocated_cores
 from hyperswath.scene import Scene
 from hyperswath.scene.staging import staged
 from hyperswath.store.locations import Location, absolute, locate, zarr_store
@@ -90,7 +91,10 @@ def start_run(work: Work, output: Output, compute: Compute) -> Iterator[Started]
         store = ResultStore(result, tiling, "spatial_ref" in scene.grid.coords())
         run = Run(runner, tiling, scratch, store, compute.seed)
         try:
-            runner.check_visible([scratch.folder / MARKER, *map(absolute, scene.paths)])
+            read_there = [
+                absolute(path) for reader in scene.indices if reader.portable for path in reader.paths
+            ]
+            runner.check_visible([scratch.folder / MARKER, *read_there])
             yield Started(run, staged(run, scene), claimed)
         except BaseException as error:
             runner.drain()
@@ -145,5 +149,5 @@ def _build_into(work: Work, output: Location, compute: Compute, build: Build) ->
             claimed.publish(run.result.path)
         else:
             with claimed.draft() as draft:
-                export.write(open_store(run.result.path), draft, threads=compute.workers)
+                export.write(open_store(run.result.path), draft, threads=compute.workers or allocated_cores())
     return frame.attrs["summary"]

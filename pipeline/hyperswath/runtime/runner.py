@@ -11,7 +11,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple, TypeVar
 
 import dask.threaded
-from dask.task_spec import Task, TaskRef
+from dask.task_spec import DataNode, Task, TaskRef
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -28,6 +28,8 @@ Result = TypeVar("Result")
 
 Graph = dict[Any, Task]
 
+_FIRST_KEY = 10**10 - 1
+
 
 class Job(NamedTuple):
     """What the tasks of one stage have in common. It travels to each worker once."""
@@ -42,13 +44,15 @@ def _run_item(job: Job, item: Any) -> Any:
         return job.function(job.shared, item)
 
 
-def plan_graph(title: str, job: Job, items: Iterable[Any]) -> tuple[Graph, list[Any]]:
-    """The Dask graph of one stage, and the keys of its results: one task an item, and one for the job."""
+def plan_graph(title: str, job: Job, items: Iterable[Any], *, remote: bool = True) -> tuple[Graph, list[Any]]:
+    """The Dask graph of one stage and the keys of its results: one task an item, and on a cluster the job."""
     name = f"{title.replace(' ', '_')}-{uuid.uuid4().hex}"
-    common = TaskRef(f"job-{name}")
-    tasks = [Task((name, index), _run_item, common, item) for index, item in enumerate(items)]
+    common = TaskRef(f"job-{name}") if remote else DataNode(None, job)
+    # Dask starts independent tasks from the last key. In raster order, halos reuse decoded blocks.
+    tasks = [Task((name, _FIRST_KEY - index), _run_item, common, item) for index, item in enumerate(items)]
     graph: Graph = {task.key: task for task in tasks}
-    graph[common.key] = Task(common.key, Job, *job)
+    if remote:
+        graph[common.key] = Task(common.key, Job, *job)
     return graph, [task.key for task in tasks]
 
 
@@ -70,7 +74,7 @@ class Runner(ABC):
     ) -> list[Result]:
         """`function(shared, item)` for each item, in order. A task may run twice, so it must be safe to."""
         job = Job(function, shared, self._gpu_rank() if self.device == "cuda" else None)
-        graph, keys = plan_graph(title, job, items)
+        graph, keys = plan_graph(title, job, items, remote=self.remote)
         if not keys:
             return []
         # In a log file the bar is redrawn rarely; on a terminal it is cleared when done.
@@ -134,11 +138,7 @@ class LocalRunner(Runner):
         return lambda: self._thread.rank
 
     def _compute(self, graph: Graph, keys: list[Any], advance: Callable[[], Any]) -> list[Any]:
-        def after_task(key: Any, *_: Any) -> None:
-            if isinstance(key, tuple):
-                advance()
-
-        callbacks = [(None, None, None, after_task, None)]
+        callbacks = [(None, None, None, lambda *_: advance(), None)]
         return list(dask.threaded.get(graph, keys, pool=self.pool, callbacks=callbacks))
 
 
