@@ -19,7 +19,7 @@ BOX = [179.8, 10.0, -179.8, 10.2]
 
 
 def write_metop(path, *, red, nir, east=0.0):
-    """A MetOp level 1b file over the antimeridian. Channel 3A is on in its northern half, and 3B in the rest."""
+    """A MetOp level 1b file over the antimeridian. Channel 3 is 3A in its north and 3B in its south."""
     from satpy._config import get_config_path
     from satpy.readers.core.xmlformat import XMLFormat
 

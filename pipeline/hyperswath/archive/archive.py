@@ -15,6 +15,7 @@ from hyperswath.archive.region import region_grid
 from hyperswath.archive.settings import RASTER_KEYS
 from hyperswath.archive.sources import source_of
 from hyperswath.archive.sources.base import Source
+from hyperswath.archive.stores import CHUNK
 from hyperswath.errors import InputError
 from hyperswath.scene import Grid
 from hyperswath.store.locations import (
@@ -28,7 +29,6 @@ from hyperswath.store.locations import (
 from hyperswath.store.locks import Confirm, hold
 from hyperswath.store.tiling import Tiling
 
-CHUNK = 512
 STORE_NAME = re.compile(r"\d{4}-\d\d-\d\d-[0-9a-f]{16}\.zarr")
 _LOCK, _WORK = ".hyperswath-lock", ".hyperswath-work"
 _DRAFT = re.compile(r"\.[0-9a-f]{32}")

@@ -1,5 +1,6 @@
 """How the archive stores a band."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -38,10 +39,12 @@ def missing_value(dtype: np.dtype) -> float:
     return np.nan if dtype.kind == "f" else FILL
 
 
-def drop(values: np.ndarray, unwanted: np.ndarray) -> None:
-    """Set int16 values to `FILL` where `unwanted`, which is broadcast to them."""
+def drop(layers: Iterable[np.ndarray], unwanted: np.ndarray) -> None:
+    """Set each int16 layer to `FILL` where `unwanted`."""
     # 32767 + 1 wraps round to FILL. A minimum has no branches, and so is many times quicker than a mask.
-    np.minimum(values, np.add(unwanted, np.int16(32767), dtype=np.int16), out=values)
+    ceiling = np.add(unwanted, np.int16(32767), dtype=np.int16)
+    for layer in layers:
+        np.minimum(layer, ceiling, out=layer)
 
 
 def packed(values: np.ndarray, scale: float) -> np.ndarray:
@@ -49,7 +52,7 @@ def packed(values: np.ndarray, scale: float) -> np.ndarray:
     scaled = np.rint(values * np.float32(1 / scale))
     with np.errstate(invalid="ignore"):
         stored = scaled.astype(np.int16)
-    drop(stored, ~(np.abs(scaled) <= 32767))
+    drop([stored], ~(np.abs(scaled) <= 32767))
     return stored
 
 

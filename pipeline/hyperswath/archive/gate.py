@@ -40,9 +40,7 @@ class Measures:
     def objections(self, gate: GateTable) -> list[str]:
         found = []
         if self.coverage < gate.min_coverage:
-            found.append(
-                f"{self.coverage:.1%} of the region has a class, under gate.min_coverage ({gate.min_coverage:g})"
-            )
+            found.append(f"{self.coverage:.1%} is mapped, under gate.min_coverage ({gate.min_coverage:g})")
         if self.change is not None and self.change > gate.max_change:
             found.append(f"{self.change:.1%} of the map changed, over gate.max_change ({gate.max_change:g})")
         if self.accuracy is not None and self.accuracy < gate.min_accuracy:

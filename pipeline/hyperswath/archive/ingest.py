@@ -6,8 +6,11 @@ from datetime import date
 from pathlib import Path
 
 from hyperswath.archive.archive import STORE_NAME, Archive
+from hyperswath.archive.contents import observations
 from hyperswath.archive.listing import Listing, SourceFile, list_source
 from hyperswath.archive.manifest import Failure, Held
+from hyperswath.archive.reading import Order, Reading, read_file
+from hyperswath.archive.stores import Skeleton
 from hyperswath.errors import InputError
 from hyperswath.runtime.runner import Runner
 from hyperswath.store.locations import names_in, remove_tree
@@ -92,6 +95,7 @@ def ingest_planned(archive: Archive, plan: Plan, runner: Runner) -> Ingestion:
         if url in pending or not plan.first <= failure.day <= plan.last
     }
     if plan.queues:
+        _sweep(archive)
         _read_queues(archive, plan, runner, report)
     archive.save()
     _sweep(archive)
@@ -99,14 +103,12 @@ def ingest_planned(archive: Archive, plan: Plan, runner: Runner) -> Ingestion:
 
 
 def _read_queues(archive: Archive, plan: Plan, runner: Runner, report: Ingestion) -> None:
-    from hyperswath.archive.granules import Skeleton
-    from hyperswath.archive.reading import Order, Reading, read_file
-
     manifest, present = archive.manifest, set(names_in(archive.days))
     archive.source.check()
     sources = [Path(queue[0].path) for queue in plan.queues.values() if "://" not in queue[0].url]
     runner.check_visible([archive.days, *(path.parent for path in sources[:1])])
-    reading = Reading(archive.source, archive.grid, plan.listing.files, archive.days, Skeleton.of(archive))
+    skeleton = Skeleton.of(archive.grid, [observations(archive.source)])
+    reading = Reading(archive.source, archive.grid, plan.listing.files, archive.days, skeleton)
 
     def order(file: SourceFile) -> Order:
         before = manifest.files[file.identity.slot].stores if file.identity.slot in manifest.files else {}

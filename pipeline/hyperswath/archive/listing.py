@@ -53,8 +53,9 @@ def without_credentials(url: str) -> str:
 def list_source(project: Project, source: Source) -> Listing:
     """List a folder with all below it, a pattern or one file. No file is opened."""
     table = project.settings.source
-    remote = "://" in table.location.removeprefix("file://")
-    location = table.location if remote else str(project.place(table.location))
+    url_given = "://" in table.location.removeprefix("file://")
+    location = table.location if url_given else str(project.place(table.location))
+    remote = "://" in location
     shown = without_credentials(location)
     try:
         options = {"use_listings_cache": False, **table.storage_options} if remote else {}

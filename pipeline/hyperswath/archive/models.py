@@ -87,8 +87,8 @@ def obtain_model(
             cluster(scene, labels, clusters=table.clusters, **options)
         train(scene, path, labels=labels, label_field=table.label_field, method=table.method, **options)
     model = load_model(path)
-    foreign = sorted({*year.sensors} - {*model.sensors})
-    if foreign and model.sensors and not table.any_sensor:
+    foreign = sorted({*year.sensors} - {*getattr(model, "sensors", year.sensors)})
+    if foreign and getattr(model, "sensors", ()) and not table.any_sensor:
         remedy = "Pass --retrain to train on these data" if trained else "Train a model on these data"
         raise InputError(
             f"The model was trained on {' and '.join(model.sensors)}, and the last twelve months hold "
@@ -102,8 +102,10 @@ def with_published_codes(classes: "Classes", published: dict[str, int]) -> "Clas
     import numpy as np
 
     codes, taken = [], {*published.values(), classes.nodata}
-    for own, name in zip(classes.codes, classes.names, strict=True):
-        code = published.get(name, own if own not in taken else max(*taken, *classes.codes) + 1)
+    pairs = list(zip(classes.codes, classes.names, strict=True))
+    new = [own for own, name in pairs if name not in published]
+    for own, name in pairs:
+        code = published.get(name, own if own not in taken else max([*taken, *new]) + 1)
         codes.append(code)
         taken.add(code)
     nodata = max(taken) + 1 if classes.nodata in codes else classes.nodata

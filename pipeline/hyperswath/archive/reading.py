@@ -10,11 +10,12 @@ from typing import NamedTuple
 from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
-from hyperswath.archive.archive import CHUNK, store_name
-from hyperswath.archive.granules import Skeleton
+from hyperswath.archive.archive import store_name
+from hyperswath.archive.contents import observations
 from hyperswath.archive.listing import SourceFile, file_info, stamp_of
 from hyperswath.archive.manifest import Held
 from hyperswath.archive.sources.base import Observe, Source
+from hyperswath.archive.stores import CHUNK, Skeleton
 from hyperswath.scene import Grid
 from hyperswath.store.locations import Location
 from hyperswath.store.tiling import Tiling
@@ -107,23 +108,24 @@ def _attempt(reading: Reading, order: Order) -> Held:
 
 
 def _write_day(reading: Reading, file: SourceFile, day: date, observe: Observe) -> str | None:
-    name = store_name(day, file.name, file.stamp)
-    layer, chunks, written = (
-        reading.skeleton.layer(reading.folder / name),
-        Tiling(reading.grid.shape, CHUNK),
-        False,
-    )
+    store, raster = reading.folder / store_name(day, file.name, file.stamp), observations(reading.source)
+    chunks, written = Tiling(reading.grid.shape, CHUNK), False
+    chunk = reading.source.blank(chunks.chunk)
     for block in Tiling(reading.grid.shape, BLOCK):
         with _from_source():
-            values = observe(block)
-        if values is None:
+            layers = observe(block)
+        if layers is None:
             continue
         for window in map(chunks.window, chunks.covering(block)):
-            part = values[:, *window.within(block)]
-            if (part[-1] >= 0).any():
-                layer.write(window, part)
+            if (layers[-1][window.within(block)] >= 0).any():
+                if window.shape != chunks.chunk:
+                    chunk[...] = raster.fill
+                for part, layer in zip(chunk, layers, strict=True):
+                    part[window.within(window)] = layer[window.within(block)]
+                raster.write(store, window, chunk)
                 written = True
     if written:
-        attrs = {"date": str(day), "source": file.url, "sensors": [file.identity.sensor]}
-        reading.skeleton.finish(reading.folder / name, attrs)
-    return name if written else None
+        reading.skeleton.finish(
+            store, {"date": str(day), "source": file.url, "sensors": [file.identity.sensor]}
+        )
+    return store.name if written else None

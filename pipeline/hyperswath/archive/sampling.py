@@ -61,8 +61,14 @@ def plan_pieces(source: Grid, grid: Grid, window: Window) -> list[Piece]:
     return list(_scattered(cells, rows[cells], columns[cells]))
 
 
-def sample(read: Callable[[Window], np.ndarray], pieces: list[Piece], out: np.ndarray) -> np.ndarray:
-    """Fill (..., row, column) from a function that reads the source. Cells off it are left alone."""
+def sample(
+    read: Callable[[Window], np.ndarray], pieces: list[Piece], shape: tuple[int, ...], fill: np.generic
+) -> np.ndarray:
+    """A new array (..., row, column) from a function that reads the source, with `fill` in cells off it."""
+    for _, window, picks in pieces:
+        if window.shape == shape[-2:] and all(isinstance(pick, slice) for pick in picks):
+            return read(window)  # the grids coincide
+    out = np.full(shape, fill)
     for piece in pieces:
         out[(..., *piece.target)] = read(piece.window)[(..., *piece.picks)]
     return out

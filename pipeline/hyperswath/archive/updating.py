@@ -85,7 +85,9 @@ def _classify(
 
     model = keeping_codes(obtain_model(archive, table, trained, year, options), latest)
     scene, output = archive.composite(METRICS), archive.folder / CANDIDATE
-    result = classify(scene, output, model=model, any_sensor=table.any_sensor, **options)
+    result = classify(
+        scene, output, model=model, **{"any_sensor": True} if table.any_sensor else {}, **options
+    )
     if table.clusters:
         # How well a model repeats the clusters says nothing about the ground.
         result = result.drop_vars("confidence").rename(label="cluster")

@@ -1,7 +1,7 @@
 """What the archive asks of a product."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import date
 from typing import ClassVar, NamedTuple
 
@@ -26,7 +26,7 @@ class Identity(NamedTuple):
     preliminary: bool = False
 
 
-Observe = Callable[[Window], np.ndarray | None]
+Observe = Callable[[Window], Sequence[np.ndarray] | np.ndarray | None]
 """A window of the archive's grid as (band, row, column), the water layer last; None if nothing is clear.
 
 Land has a value in the first band. Everything is missing where there was no clear view.
@@ -62,9 +62,9 @@ class Source(ABC):
             )
         return [BANDS[name] for name in names]
 
-    def blank(self, window: Window) -> np.ndarray:
+    def blank(self, shape: tuple[int, int]) -> np.ndarray:
         """An observation of nothing."""
-        return np.full((len(self.bands) + 1, *window.shape), missing_value(self.dtype), self.dtype)
+        return np.full((len(self.bands) + 1, *shape), missing_value(self.dtype), self.dtype)
 
     def check(self) -> None:  # noqa: B027
         """Raise `InputError` if no file could be read, whatever it holds."""

@@ -44,7 +44,7 @@ class Gimms(Source):
         def observe(step: int, window: Window) -> np.ndarray:
             pieces = plan_pieces(own, grid, window)
             ndvi, percentile = (
-                sample(partial(variable.read, step), pieces, np.full(window.shape, FILL, np.int16))
+                sample(partial(variable.read, step), pieces, window.shape, np.int16(FILL))
                 for variable in variables.values()
             )
             layers = np.stack([ndvi, np.zeros_like(ndvi)])

@@ -88,7 +88,8 @@ class Variable:
             if (place := self.stored.get((step - step % steps, top, left))) is None:
                 out[:] = self.unwritten
                 continue
-            raw = deflate.zlib_decompress(self.files.cat_file(self.path, *place), 2 * prod(self.chunk))
+            fetched = self.files.cat_file(self.path, start=place[0], end=place[1])
+            raw = deflate.zlib_decompress(fetched, 2 * prod(self.chunk))
             if self.shuffled:
                 low, high = np.frombuffer(raw, np.uint8).reshape(2, *self.chunk)[:, *part]
                 np.bitwise_or(np.multiply(high, np.int16(256), dtype=np.int16), low, out=out)

@@ -23,6 +23,8 @@ _NAME = re.compile(
     r"_(?P<day>\d{8})_c(?P<processed>\d{14})\.nc"
 )
 _QA_FILL, _FILL = -32767, -9999
+_STRIP = 64
+"""Rows of NDVI computed at a time, which keeps the floats in cache."""
 
 
 class Channel(NamedTuple):
@@ -122,7 +124,7 @@ class _Day:
     channels: dict[str, Channel]
     angles: dict[str, float]
 
-    def __call__(self, window: Window) -> np.ndarray | None:
+    def __call__(self, window: Window) -> list[np.ndarray] | None:
         pieces = plan_pieces(self.own, self.grid, window)
         flags = self._raw("QA", pieces, window, _QA_FILL)
         spoilers = [
@@ -141,15 +143,18 @@ class _Day:
 
         values = {name: self._band(name, flags, pieces, window) for name in self.channels}
         if "ndvi" not in values and self.source.bands[0].name == "ndvi":
-            values["ndvi"] = packed(ndvi_of(values["red"], values["nir"]), BANDS["ndvi"].scale)
+            values["ndvi"] = np.empty_like(flags)
+            for top in range(0, len(flags), _STRIP):
+                red, nir, ndvi = (values[name][top : top + _STRIP] for name in ("red", "nir", "ndvi"))
+                ndvi[:] = packed(ndvi_of(red, nir), BANDS["ndvi"].scale)
         mask, pattern = _WATER[self.sensor]
         water = flags & mask == pattern
-        layers = np.stack([*(values[band.name] for band in self.source.bands), water], dtype=np.int16)
+        layers = [*(values[band.name] for band in self.source.bands), water.astype(np.int16)]
         drop(layers, unusable | ((layers[0] == FILL) & ~water))
         return layers
 
     def _raw(self, name: str, pieces: list[Piece], window: Window, fill: int) -> np.ndarray:
-        return sample(partial(self.variables[name].read, 0), pieces, np.full(window.shape, fill, np.int16))
+        return sample(partial(self.variables[name].read, 0), pieces, window.shape, np.int16(fill))
 
     def _band(self, name: str, flags: np.ndarray, pieces: list[Piece], window: Window) -> np.ndarray:
         channel, ours = self.channels[name], BANDS[name].scale
@@ -159,11 +164,14 @@ class _Day:
         )
         low, high = attrs.get("valid_range", channel.valid)
         low, high = int(attrs.get("valid_min", [low])[0]), int(attrs.get("valid_max", [high])[0])
-        invalid = (values < low) | (values > high) | (flags & channel.invalid != 0)
+        invalid = values < low
+        invalid |= values > high
+        if channel.invalid:
+            invalid |= flags & channel.invalid != 0
         if low <= (fill := attrs.get("_FillValue", [_FILL])[0]) <= high:
             invalid |= values == fill
         scale, offset = attrs.get("scale_factor", [ours])[0], attrs.get("add_offset", [0])[0]
         if offset or not np.isclose(scale, ours, atol=0):
             values = packed(values * scale + offset, ours)
-        drop(values, invalid)
+        drop([values], invalid)
         return values

@@ -97,7 +97,7 @@ class Rasters(Source):
     def _observe(self, scene: Scene, grid: Grid, window: Window) -> np.ndarray | None:
         if not (pieces := plan_pieces(scene.grid, grid, window)):
             return None
-        read = sample(scene.read, pieces, np.full((len(self.names), *window.shape), np.nan, np.float32))
+        read = sample(scene.read, pieces, (len(self.names), *window.shape), np.float32(np.nan))
         values = dict(zip(self.names, read, strict=True))
         if self.bands[0].name not in values:
             values["ndvi"] = ndvi_of(values["red"], values["nir"])

@@ -158,7 +158,7 @@ class _Pass:
         found = nearest < len(positions)
         cells, (lines, columns) = on_earth[asked][found], np.divmod(positions[nearest[found]], near.shape[1])
 
-        layers = self.source.blank(window)
+        layers = self.source.blank(window.shape)
         for top in np.unique(lines // _LINES) * _LINES:
             here = (lines >= top) & (lines < top + _LINES)
             part = _computed([array[top : top + _LINES] for array in self.data.values()])

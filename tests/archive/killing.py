@@ -1,0 +1,27 @@
+"""A run that is killed just before a chosen change to the disk."""
+
+import os
+import re
+import signal
+import sys
+
+import hyperswath.api.assess
+import hyperswath.api.classify
+import hyperswath.archive.metrics
+import hyperswath.archive.publication
+import hyperswath.archive.reading
+import hyperswath.export.cog  # noqa: F401
+from hyperswath.archive.commands import run
+
+
+def run_until(project, pattern, skip=0):
+    """Die at the first renaming or removal that matches `pattern`, after letting `skip` such pass."""
+    passes = iter(range(skip))
+
+    def watch(event, arguments):
+        changes = event in ("os.rename", "os.remove", "os.rmdir", "shutil.rmtree")
+        if changes and re.search(pattern, f"{event} {arguments}") and next(passes, None) is None:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(watch)
+    run(project, quiet=True)

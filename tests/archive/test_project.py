@@ -1,0 +1,148 @@
+"""The project file, and the commands that only print."""
+
+import json
+import re
+import shlex
+import subprocess
+from datetime import date, time
+
+import pytest
+import yaml
+
+from hyperswath.archive.archive import read_archive
+from hyperswath.archive.commands import ingest
+from hyperswath.archive.project import load_project
+from hyperswath.archive.region import region_grid
+from hyperswath.archive.schedule import schedule
+from hyperswath.archive.settings import REGIONS, GridTable
+from hyperswath.archive.status import status
+from hyperswath.cli import main
+from hyperswath.cli.init import KINDS
+from hyperswath.errors import InputError
+from hyperswath.store.tiling import Window
+from tests.archive.projects import add_day, write_project
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_init_writes_a_sound_file_whose_comments_are_real_settings(tmp_path, kind):
+    file = tmp_path / "new/project.toml"
+    assert main(["init", str(file), "--kind", kind, "--source", str(tmp_path / 'new/a "b"')]) == 0
+    assert main(["init", str(file)]) == 2
+    project = load_project(file)
+    assert project.settings.source.location == 'a "b"' and read_archive(project).grid.shape[0] > 800
+    text = file.read_text()
+    for line in re.findall(r"(?m)^# (\w+ = .*)", text):
+        file.write_text(text.replace(f"# {line}", line))
+        try:
+            load_project(file)
+        except InputError as error:
+            assert str(error).count("Under [") == 1, "only a clash between settings is expected"
+
+
+def test_the_example_runs_offline_and_says_that_it_is_generated(tmp_path, capsys):
+    file = str(tmp_path / "project.toml")
+    assert [main(words) for words in (["init", file, "--example"], ["run", file], ["status", file])] == [
+        0,
+        0,
+        0,
+    ]
+    printed = capsys.readouterr().out
+    assert "generated" in printed and float(re.search(r"accuracy ([\d.]+)%", printed)[1]) > 90
+
+
+@pytest.mark.parametrize(
+    ("tables", "message"),
+    [
+        (
+            {"quality": {"max_veiw_zenith": 40}},
+            "quality.max_veiw_zenith is not a setting. Did you mean max_view_zenith?",
+        ),
+        ({"gates": {}}, "Did you mean gate?"),
+        ({"map": {"clusters": 3, "lables": "a"}}, "Did you mean labels?"),
+        ({"cluster": {"worker": 3}}, "Did you mean workers?"),
+        ({"grid": {"period": "dekad"}}, "Put period under [composite]"),
+        ({"map": {"clusters": 3, "model": "a"}}, "exactly one of labels, model and clusters"),
+        ({"gate": {"max_change": 20}}, "gate.max_change is 20"),
+        ({"gate": {"min_accuracy": 0.9}}, "min_accuracy needs reference"),
+        ({"source": {"start": "01/02/2024"}}, "source.start is '01/02/2024': write a date as"),
+        ({"source": {"step": "day"}}, 'step is only for kind = "rasters"'),
+        ({"source": {"bands": ["red"]}}, "noaa-ndvi has only ndvi"),
+        ({"region": {"name": "Atlantis"}}, "use one of africa"),
+        ({"region": {"box": [0, 10, 5, -10]}}, "[west, south, east, north]"),
+        ({"grid": {"resolution": 1000}}, "is in degrees"),
+        ({"grid": {"resolution": 1e-6}}, "the limit is"),
+        ({"grid": {"crs": "EPSG:6933"}}, "set grid.resolution too"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, capsys, tables, message):
+    assert main(["status", str(write_project(tmp_path, **tables))]) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_a_file_saved_on_windows_reads_the_same(tmp_path):
+    file = write_project(tmp_path, region={"name": "South America"})
+    plain = load_project(file)
+    file.write_text(file.read_text(), "utf-8-sig", newline="\r\n")
+    assert load_project(file) == plain
+
+
+def test_regions_and_their_true_areas():
+    grids = {name: region_grid(box, GridTable(), 0.05) for name, box in REGIONS.items()}
+    assert grids["africa"].shape == (1460, 1460) and grids["asia"].shape == (1860, 3320)
+    assert grids["world"].wraps
+    for latitude, area in ((0, 30.77), (45, 21.90), (60, 15.53)):
+        row = 1800 - 20 * latitude
+        assert grids["world"].pixel_areas(Window(row - 1, 0, row + 1, 1)).mean() / 1e6 == pytest.approx(
+            area, abs=0.02
+        )
+
+
+def test_status_lists_gaps_and_fails_when_stale(tmp_path, capsys):
+    project = write_project(tmp_path, source={"start": "2001-01-01"})
+    assert status(project).stale and not (tmp_path / "archive").exists()
+    for day in (3, 4, 8, 10):
+        add_day(tmp_path, date(2001, 1, day), NDVI=1000, preliminary=day == 10)
+    ingest(project)
+    assert not status(project, today=date(2001, 1, 17)).stale
+    assert "8 days before" in status(project, today=date(2001, 1, 18)).stale[0]
+    assert main(["status", str(project), "--json"]) == 1
+    found = json.loads(capsys.readouterr().out)
+    assert (found["newest_day"], found["preliminary_days"]) == ("2001-01-10", ["2001-01-10"])
+    assert [[day[-2:] for day in gap] for gap in found["gaps"]] == [["01", "02"], ["05", "07"], ["09", "09"]]
+    assert main(["status", str(write_project(tmp_path, source={"end": "2001-01-10"}))]) == 0
+
+
+AWKWARD = 'it\'s 100% $(echo mine) "here"'
+
+
+def test_a_cron_line_passes_the_path_as_typed(tmp_path):
+    project = write_project(tmp_path / AWKWARD, cluster={"python": "echo"})
+    *times, command = schedule(project, "cron", at=time(4, 30)).split(" ", 5)
+    assert times == ["30", "4", "*", "*", "*"] and not re.search(r"(?<!\\)%", command)
+    for line in (command, command.replace("\\%", "%")):
+        printed = subprocess.run(line, shell=True, capture_output=True, text=True).stdout
+        assert printed == f"-m hyperswath run {project} --quiet\n"
+
+
+def test_the_other_timers(tmp_path):
+    cluster = {
+        "image": "hyperswath:1",
+        "volumes": ["data:/data"],
+        "queue": "short",
+        "setup": ["module load x"],
+    }
+    project = write_project(tmp_path / AWKWARD, cluster=cluster)
+    units = schedule(project, "systemd")
+    words = shlex.split(re.search("ExecStart=(.*)", units)[1])
+    assert (
+        words[-2] == str(project).replace("%", "%%").replace("$", "$$")
+        and "OnCalendar=*-*-* 06:00:00" in units
+    )
+    *options, line = schedule(project, "scrontab", submit=True).splitlines()
+    assert "#SCRON --partition=short" in options
+    assert shlex.split(line)[5:9] == ["module", "load", "x", "&&"] and "submit slurm --wait -- run" in line
+    with pytest.raises(InputError, match="--path"):
+        schedule(project, "kubernetes")
+    job = yaml.safe_load(schedule(project, "kubernetes", path="/data/project.toml"))["spec"]
+    assert job["concurrencyPolicy"] == "Forbid"
+    assert "/data/project.toml" in job["jobTemplate"]["spec"]["template"]["spec"]["containers"][0]["command"]
