@@ -22,7 +22,7 @@ from hyperswath.segmentation.tiles import pixel_bytes
 from hyperswath.store.locations import Location, absolute, locate
 from hyperswath.store.publish import replacing
 
-METHODS = ("density-peaks",)
+METHODS = ("density-peaks", "cpidm")
 
 
 def cluster(
@@ -38,23 +38,29 @@ def cluster(
 
     `scene` is a path, several paths that hold its bands, or an xarray object. `clusters` is the number
     wanted, up to 255; by default, as many as stand apart. `decision_graph` names a PNG file for the picture
-    of the density peaks and of the cost of joining them.
+    of the density peaks and of the cost of joining them. The `method` "cpidm" needs torch: a network
+    redraws the map, which may then differ in a few pixels between tile sizes and devices.
 
-    The result has `cluster` on (y, x), uint8, numbered from 1 with the largest first and 0 for no data, and
-    the attribute `cluster_pixels`. Without `output` it lives in a temporary store.
+    The result has `cluster` on (y, x), uint8, numbered from 1 by falling size in the sample, with 0 for no
+    data, and the attribute `cluster_pixels`. Without `output` it lives in a temporary store.
     """
     if method not in METHODS:
         raise InputError(f"--method is {method!r}. Pass {' or '.join(METHODS)}.")
     if clusters is not None and not (isinstance(clusters, Integral) and 1 <= clusters <= MOST_CLUSTERS):
         raise InputError(f"--clusters is {clusters!r}. Pass a whole number from 1 to {MOST_CLUSTERS}.")
+    if method == "cpidm":
+        from hyperswath.networks.self_training import write_refined
     count = None if clusters is None else int(clusters)
     reading, compute = split_options(options)
 
     def build(run: Run, scene: Scene) -> xr.Dataset:
         description, points = describe_segments(run, scene)
         found = fit_clusters(run, points, count)
-        pixels = write_clusters(run, description, found)
-        summary = _summary(pixels, count, math.prod(scene.grid.shape))
+        if method == "cpidm" and found.total > 1:
+            pixels, *notes = write_refined(run, scene, description, found)
+        else:
+            pixels, notes = write_clusters(run, description, found), []
+        summary = notes + _summary(pixels, count, math.prod(scene.grid.shape))
         if draft:
             from hyperswath.clustering.decision_graph import draw_decision_graph
 

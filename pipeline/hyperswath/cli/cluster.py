@@ -17,7 +17,7 @@ from hyperswath.cli.options import (
 @scenes_argument
 @output_option()
 @click.option("--clusters", type=int, metavar="K", help="How many. By default, as many as stand apart.")
-@click.option("--method", metavar="NAME", default="density-peaks", show_default=True, help="How to cluster.")
+@click.option("--method", metavar="NAME", default="density-peaks", show_default=True, help="Or cpidm.")
 @click.option("--decision-graph", metavar="PNG", help="Also draw the peaks and the cost of joining them.")
 @read_options
 @compute_options

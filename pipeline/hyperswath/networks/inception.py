@@ -1,10 +1,10 @@
 """An AlexNet-style network with an Inception block above its pooling."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
-from hyperswath.networks.network import Head, Network, Unit, View, middle, pool
+from hyperswath.networks.network import Conv, Head, Network, Unit, View, middle, pool
 
 
 class Inception(Network):
@@ -15,7 +15,8 @@ class Inception(Network):
     def __init__(self, features: int, classes: int, radius: int) -> None:
         super().__init__(features, radius)
         self.side = side = 3 if radius else 1
-        self.first, self.second = Unit(features, 16, side), Unit(16, 32, side)
+        self.first, self.norm = Conv(features, 16, side, bias=False), nn.BatchNorm2d(16)
+        self.second = Unit(16, 32, side)
         self.point = Unit(32, 16, 1)
         self.small = Unit(32, 16, side)
         self.large_first, self.large_second = Unit(32, 16, side), Unit(16, 16, side)
@@ -24,7 +25,7 @@ class Inception(Network):
 
     def score(self, pixels: Tensor, view: View) -> Tensor:
         maps, gap = pool(self.first(pixels), self.side, view)
-        maps = self.second(maps, gap)
+        maps = self.second(self.norm(maps).relu_(), gap)
         large = self.large_second(self.large_first(maps, gap), gap)
         inner = functional.pad(maps, [-gap * (self.side // 2)] * 4)
         branches = (

@@ -1,7 +1,7 @@
 """A trained network as plain arrays, and its dense pass over a raster."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,14 @@ from hyperswath.networks.devices import one_thread, torch_device
 from hyperswath.networks.network import Network, View
 from hyperswath.networks.patches import filled
 from hyperswath.store.scratch import Record
+from hyperswath.store.tiling import Tiling, Window
 from hyperswath_kernels.compile import Array, namespace, to_host
 
 Architecture = Callable[[int, int, int], Network]
 """Makes a network from its numbers of features and classes, and its radius."""
 
+BLOCK_SIDES = {"cpu": 192, "cuda": 1024}
+"""A pass covers this many pixels a side, which bounds the memory that its layers take."""
 _BUILDING = threading.Lock()
 
 
@@ -57,13 +60,24 @@ class TrainedNetwork:
                 self._built[device] = network.eval()
             return self._built[device]
 
-    def scores(self, context: Context, corner: tuple[int, int] = (0, 0)) -> Array:
-        """Every pixel's scores in one pass. `corner` is the scene row and column of the context's first."""
-        xp, features = namespace(context.values), filled(context, int(self.record["shape"][2]))
-        if on_cpu := torch_device("cpu" if xp is np else "cuda") == "cpu":
-            features = to_host(features)
-        inputs = torch.from_dlpack(features)[None]
-        with one_thread(), torch.no_grad():
-            view = View(True, torch.tensor([corner], device=inputs.device))
-            scores = self.network(str(inputs.device))(inputs, view)[0].contiguous()
-        return xp.asarray(scores.numpy()) if on_cpu else xp.from_dlpack(scores)
+    def blocks(self, context: Context, corner: tuple[int, int] = (0, 0)) -> Iterator[tuple[Window, Array]]:
+        """Cover a context with windows and their scores. `corner` is where it starts in the scene."""
+        xp, radius = namespace(context.values), int(self.record["shape"][2])
+        device, features = torch_device("cpu" if xp is np else "cuda"), filled(context, radius)
+        inputs = torch.from_numpy(to_host(features)) if device == "cpu" else torch.from_dlpack(features)
+        network = self.network(str(inputs.device))
+        for block in Tiling(context.pieces.shape, BLOCK_SIDES[device]):
+            view = View(
+                True, torch.tensor([[corner[0] + block.top, corner[1] + block.left]]).to(inputs.device)
+            )
+            part = inputs[None, block.top : block.bottom + 2 * radius, block.left : block.right + 2 * radius]
+            with one_thread(), torch.no_grad():
+                scores = network(part, view)[0].contiguous()
+            yield block, xp.asarray(scores.numpy()) if device == "cpu" else xp.from_dlpack(scores)
+
+    def scores(self, context: Context) -> Array:
+        shape = (int(self.record["shape"][1]), *context.pieces.shape)
+        scores = namespace(context.values).empty(shape, np.float32)
+        for block, part in self.blocks(context):
+            scores[:, *block.slices] = part
+        return scores

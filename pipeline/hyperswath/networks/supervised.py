@@ -14,10 +14,12 @@ from hyperswath.networks.drbfnn import Drbfnn
 from hyperswath.networks.inception import Inception
 from hyperswath.networks.patches import MOST_PATCHES, gather_patches, halo_for
 from hyperswath.networks.prediction import TrainedNetwork
-from hyperswath.networks.training import LEAST_ROUNDS, MOST_VALIDATED, ROUND, Trainer, progress
+from hyperswath.networks.training import BATCH, MOST_VALIDATED, Trainer, progress
 from hyperswath.store.scratch import Record
 
-BALANCE = 0.5
+LEAST_STEPS = 200
+LEAST_EPOCHS = 12
+"""Of the last phase, which is otherwise as long as the validated one."""
 
 
 @dataclass(frozen=True)
@@ -62,14 +64,16 @@ class _NetworkMethod:
             if isinstance(network, Drbfnn):
                 trainer.pretrain(network, classes, rest)
             if len(validation):
-                steps, held_out = trainer.until_no_gain(classes, validation, rest, BALANCE)
-            last = max(steps, LEAST_ROUNDS * ROUND)
-            trainer.finish(classes, last, BALANCE)
+                steps, _, held_out = trainer.until_no_gain(classes, validation, rest)
+            last = max(steps, LEAST_STEPS, LEAST_EPOCHS * len(kept) // BATCH)
+            trainer.finish(classes, last)
 
         side = 2 * self.radius + 1
-        notes = f"It took {last} steps on all {len(kept):,} patches of {side} x {side} pixels"
+        notes = f"It learned from {len(kept):,} patches of {side} x {side} pixels"
         if steps:
-            notes += f", after {steps} without the one fold that stopped it and gives the accuracy"
+            notes += (
+                f"; one fold, held out for the first {steps} of {steps + last:,} steps, gives the accuracy"
+            )
         return Learned(
             TrainedNetwork.of(network, count), held_out, f"{notes}.{device_note(run)}", kept[validation]
         )

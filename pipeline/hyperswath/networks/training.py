@@ -1,6 +1,6 @@
-"""The one training loop, and the schedule by which every network goes through it."""
+"""The one training loop, and the phases in which the networks go through it."""
 
-import math
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
 from typing import NamedTuple
@@ -14,45 +14,44 @@ from tqdm import tqdm
 from hyperswath.networks.drbfnn import Drbfnn
 from hyperswath.networks.network import Network, View
 from hyperswath.networks.patches import Patches
+from hyperswath_kernels.likelihood import probabilities
 
 BATCH = 64
 RATE = 5e-3
 DECAY = 0.05
-ROUND = 50
+SMOOTHING = 0.02
+CHECK_STEPS = 50
 """The steps between looks at the validation patches."""
-MOST_ROUNDS = 16
-PATIENCE = 3
-LEAST_ROUNDS = 4
+MOST_STEPS = 800
+PATIENCE_STEPS = 150
 MOST_VALIDATED = 600
 PRETRAINING_STEPS = 50
-NOISE = 0.0
-_SMOOTHING = 0.02
-
-
-def descend(
-    parameters: Iterable[nn.Parameter], loss: Callable[[], Tensor], rates: list[float], bar: tqdm
-) -> Iterator[int]:
-    """Take one AdamW step at each rate, and yield the number taken after every round of them."""
-    optimiser = torch.optim.AdamW(parameters, weight_decay=DECAY, fused=True)
-    for step, rate in enumerate(rates, 1):
-        optimiser.param_groups[0]["lr"] = rate
-        optimiser.zero_grad()
-        loss().backward()
-        optimiser.step()
-        bar.update()
-        if step % ROUND == 0:
-            yield step
+GRAFTED = 0.25
+"""The share of patches that get another's surroundings, so that a field is not known by its neighbours."""
 
 
 class Stop(NamedTuple):
     """Where validation stopped the training."""
 
     steps: int
+    error: float
     scores: np.ndarray  # (class, validation patch), from the weights at that step
 
 
+def progress(name: str, quiet: bool) -> tqdm:
+    """A bar that is cleared when done on a terminal, and rarely redrawn in a log file."""
+    pause = 0.2 if sys.stderr.isatty() else 30
+    return tqdm(desc=name, unit="step", disable=quiet, leave=False, delay=pause, mininterval=pause)
+
+
+def balanced(classes: np.ndarray, chosen: np.ndarray, count: int) -> Tensor:
+    """A random draw from the chosen examples, in which a class gets the square root of its share."""
+    odds = torch.from_numpy(np.bincount(classes[chosen])[classes[chosen]] ** -0.5)
+    return torch.from_numpy(chosen)[torch.multinomial(odds, count, replacement=True)]
+
+
 class Trainer:
-    """Trains a network on patches. Use it under `devices.seeded`."""
+    """Trains a network on patches, which it holds on the device. Use it under `devices.seeded`."""
 
     def __init__(self, network: Network, patches: Patches, device: str, bar: tqdm) -> None:
         network.standardise(patches.centres)
@@ -62,107 +61,90 @@ class Trainer:
         square = torch.arange(self.members[0].numel(), device=device).view_as(self.members[0])
         self.turns = torch.stack([side.rot90(n).flatten() for side in (square, square.T) for n in range(4)])
 
-    def features(self, chosen: Tensor, *, turned: bool = False) -> Tensor:
-        """Patches (patch, row, column, feature), each rotated or mirrored at random if `turned`."""
-        members = self.members[chosen].flatten(1)
-        if turned:
-            members = members.gather(1, self.turns[torch.randint(8, chosen.shape)])
-        return self.pixels.index_select(0, members.flatten()).view(len(chosen), *self.members.shape[1:], -1)
+    def descend(
+        self, parameters: Iterable[nn.Parameter], losses: Iterable[Tensor], rates: list[float]
+    ) -> Iterator[int]:
+        """Take one AdamW step on each loss at each rate, yielding the number taken so far."""
+        optimiser = torch.optim.AdamW(parameters, weight_decay=DECAY, fused=True)
+        self.bar.total = self.bar.n + len(rates)
+        for step, (rate, loss) in enumerate(zip(rates, losses, strict=True), 1):
+            optimiser.param_groups[0]["lr"] = rate
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            self.bar.update()
+            yield step
 
-    def _scores(self, chosen: Tensor) -> Tensor:
-        features = self.features(chosen, turned=self.network.training)
+    def features(self, chosen: Tensor, *, varied: bool = False) -> Tensor:
+        """Patches (patch, row, column, feature). `varied` ones are turned, mirrored and grafted at random."""
+        members, side = self.members[chosen].flatten(1), self.members.shape[1]
+        if varied:
+            members = members.gather(1, self.turns[torch.randint(len(self.turns), chosen.shape)])
+            offsets = torch.arange(side) - side // 2
+            before, after = torch.randint(side // 2 + 1, (2, len(chosen), 2, 1))
+            rows, columns = ((offsets >= -before) & (offsets <= after)).unbind(1)
+            own = (rows[:, :, None] & columns[:, None]).flatten(1) | (torch.rand(len(chosen), 1) >= GRAFTED)
+            members = torch.where(own.to(self.device), members, members.roll(1, 0))
+        return self.pixels.index_select(0, members.flatten()).view(len(chosen), side, side, -1)
+
+    def _forward(self, chosen: Tensor, *, training: bool) -> Tensor:
+        self.network.train(training)
+        features = self.features(chosen, varied=training)
         return self.network(features, View(False, self.places[chosen])).flatten(1)
 
     @torch.no_grad()
     def scores(self, chosen: np.ndarray) -> np.ndarray:
         """The present scores (class, patch) of some patches."""
-        self.network.eval()
-        return (
-            torch.cat([self._scores(part) for part in torch.from_numpy(chosen).split(2 * BATCH)])
-            .T.cpu()
-            .numpy()
+        parts = [self._forward(part, training=False) for part in torch.from_numpy(chosen).split(2 * BATCH)]
+        return torch.cat(parts).T.cpu().numpy()
+
+    def _classify(self, classes: np.ndarray, chosen: np.ndarray, rates: list[float]) -> Iterator[int]:
+        truth = torch.from_numpy(classes).to(self.device, torch.int64)
+        losses = (
+            functional.cross_entropy(
+                self._forward(batch, training=True), truth[batch], label_smoothing=SMOOTHING
+            )
+            for batch in balanced(classes, chosen, len(rates) * BATCH).split(BATCH)
         )
+        return self.descend(self.network.parameters(), losses, rates)
 
-    def _loss(self, classes: np.ndarray, chosen: np.ndarray, balance: float) -> Callable[[], Tensor]:
-        """Cross-entropy on a new batch, in which a class has its size to the power 1 - `balance`."""
-        pool, truth = torch.from_numpy(chosen), torch.from_numpy(classes).to(self.device, torch.int64)
-        odds = torch.from_numpy(np.bincount(classes[chosen])[classes[chosen]] ** -float(balance))
-
-        def loss() -> Tensor:
-            self.network.train()
-            batch = pool[torch.multinomial(odds, BATCH, replacement=True)]
-            return functional.cross_entropy(self._scores(batch), truth[batch], label_smoothing=_SMOOTHING)
-
-        return loss
+    def _reconstruct(self, layer: nn.Module, below: Callable[[Tensor], Tensor], examples: Tensor) -> None:
+        with torch.no_grad():
+            inputs = below(self.network.scaled(self.features(examples)))
+            decoder = nn.Linear(layer(inputs).shape[-1], inputs.shape[-1], device=self.device)
+        batches = (inputs[rows] for rows in torch.randint(len(inputs), (PRETRAINING_STEPS, BATCH)))
+        losses = (functional.mse_loss(decoder(layer(batch)), batch) for batch in batches)
+        list(
+            self.descend([*layer.parameters(), *decoder.parameters()], losses, [2 * RATE] * PRETRAINING_STEPS)
+        )
 
     def pretrain(self, network: Drbfnn, classes: np.ndarray, chosen: np.ndarray) -> None:
-        """Train each layer in turn to reconstruct its input, then centre the Gaussian units on examples."""
-        pool = torch.from_numpy(chosen)
+        """Train each layer in turn as an auto-encoder, then centre the Gaussian units on examples."""
         for layer, below in network.encoders():
-            with torch.no_grad():
-                inputs = below(network.scaled(self.features(pool[torch.randperm(len(pool))[: 8 * BATCH]])))
-                decoder = nn.Linear(layer(inputs).shape[-1], inputs.shape[-1], device=self.device)
-
-            def loss(
-                layer: nn.Module = layer, decoder: nn.Module = decoder, inputs: Tensor = inputs
-            ) -> Tensor:
-                batch = inputs[torch.randint(len(inputs), (BATCH,))]
-                return functional.mse_loss(decoder(layer(batch)), batch)
-
-            parameters = [*layer.parameters(), *decoder.parameters()]
-            list(descend(parameters, loss, [2 * RATE] * PRETRAINING_STEPS, self.bar))
-        odds = torch.from_numpy(1 / np.bincount(classes[chosen])[classes[chosen]])
-        starts = pool[torch.multinomial(odds, len(network.units.centres), replacement=True)]
+            self._reconstruct(layer, below, balanced(classes, chosen, 8 * BATCH))
         with torch.no_grad():
-            network.units.start_at(
-                network.dense(network.flattened(network.scaled(self.features(starts)))).flatten(1)
-            )
+            starts = network.scaled(self.features(balanced(classes, chosen, len(network.units.centres))))
+            network.units.start_at(network.dense(network.flattened(starts)).flatten(1))
 
-    def until_no_gain(
-        self, classes: np.ndarray, validation: np.ndarray, training: np.ndarray, balance: float
-    ) -> Stop:
+    def until_no_gain(self, classes: np.ndarray, validation: np.ndarray, training: np.ndarray) -> Stop:
         """Train until the validation patches' squared error stops falling, and go back to its lowest."""
-        truth = np.arange(classes.max() + 1)[:, None] == classes[validation]
-        rates = [RATE * min(step / ROUND, 1) for step in range(1, MOST_ROUNDS * ROUND + 1)]
-        least, stop, weights = math.inf, None, {}
-        for step in descend(
-            self.network.parameters(), self._loss(classes, training, balance), rates, self.bar
-        ):
+        rates = [RATE * min(step / CHECK_STEPS, 1) for step in range(1, MOST_STEPS + 1)]
+        best, weights = Stop(0, np.inf, np.empty(0)), deepcopy(self.network.state_dict())
+        for step in self._classify(classes, training, rates):
+            if step % CHECK_STEPS:
+                continue
             scores = self.scores(validation)
-            error = float(((torch.from_numpy(scores).softmax(0).numpy() - truth) ** 2).sum(axis=0).mean())
+            misses = probabilities(scores, 1) - (np.arange(len(scores))[:, None] == classes[validation])
+            error = float((misses**2).sum(axis=0).mean())
             self.bar.set_postfix_str(f"validation error {error:.3f}", refresh=False)
-            if stop is None or error < least:
-                least, stop, weights = error, Stop(step, scores), deepcopy(self.network.state_dict())
-            elif step >= stop.steps + PATIENCE * ROUND:
+            if error < best.error:
+                best, weights = Stop(step, error, scores), deepcopy(self.network.state_dict())
+            elif step >= best.steps + PATIENCE_STEPS:
                 break
-        assert stop is not None
         self.network.load_state_dict(weights)
-        return stop
+        return best
 
-    def finish(self, classes: np.ndarray, steps: int, balance: float) -> None:
+    def finish(self, classes: np.ndarray, steps: int) -> None:
         """Train on every patch, while the rate falls to nothing."""
         rates = [RATE * min(step / 10, 1 - step / (steps + 1)) for step in range(1, steps + 1)]
-        self.bar.total = self.bar.n + steps
-        list(
-            descend(
-                self.network.parameters(),
-                self._loss(classes, np.arange(len(classes)), balance),
-                rates,
-                self.bar,
-            )
-        )
-
-
-def progress(name: str, quiet: bool) -> tqdm:
-    import sys
-
-    pause = 0.2 if sys.stderr.isatty() else 30
-    return tqdm(
-        total=2 * MOST_ROUNDS * ROUND,
-        desc=name,
-        unit="step",
-        disable=quiet,
-        leave=False,
-        delay=pause,
-        mininterval=pause,
-    )
+        list(self._classify(classes, np.arange(len(classes)), rates))
