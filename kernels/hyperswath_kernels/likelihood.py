@@ -11,7 +11,16 @@ from hyperswath_kernels.blocks import blocks
 from hyperswath_kernels.compile import Array, first, kernel, namespace, stride
 
 Profile = Callable[[Array], Array]
-"""Turns half the squared distances into likenesses, in place where it can."""
+"""Turns half the squared distances into likenesses. They are C-contiguous, and may be overwritten."""
+
+
+_ROUNDING, _SCALE = np.float32(0.05**2 / 2), np.float32(1.5 / 2**0.5)
+
+
+@kernel
+def _rational(count: int, halves: Array) -> None:
+    for i in range(first(), count, stride()):
+        halves[i] = _SCALE / (_SCALE + np.sqrt(np.abs(halves[i] + _ROUNDING)))
 
 
 def rational(halves: Array) -> Array:
@@ -19,11 +28,8 @@ def rational(halves: Array) -> Array:
 
     Its peak is rounded off over d = 0.05, where float32 cannot tell distances apart.
     """
-    xp = namespace(halves)
-    halves += 1.25e-3
-    xp.sqrt(xp.abs(halves, out=halves), out=halves)
-    halves += 1.06
-    return xp.divide(1.06, halves, out=halves)
+    _rational(halves.size, halves.reshape(-1))
+    return halves
 
 
 def gaussian(halves: Array) -> Array:

@@ -19,7 +19,7 @@ from hyperswath_kernels.blocks import blocks
 from hyperswath_kernels.compile import Array, namespace, to_host
 
 NEWTON_STEPS = 3
-OVER_RELAXATION = 1.6
+FIRST_STEP = 0.4
 EIGENVALUE_FLOOR = 1e-7
 
 
@@ -63,7 +63,7 @@ def fit(
     memory does not grow with the pixels. A weight of c / sqrt(pixels) gives a sample the whole's solution.
     """
     dictionary = np.asarray(dictionary, np.float64)
-    covariance, best = np.eye(dictionary.shape[1]), None
+    covariance, step, last = np.eye(dictionary.shape[1]), FIRST_STEP, np.inf
     for iteration in range(1, most_iterations + 1):
         coder = _coder(dictionary, covariance, weight)
         moment, error = np.zeros((len(dictionary),) * 2), 0.0
@@ -71,24 +71,20 @@ def fit(
             tile_moment, tile_error = _moments(coder, tile)
             moment, error = moment + tile_moment, error + tile_error
         scatter = coder.lift @ moment @ coder.lift.T
-        root, nuclear_norm = _power(scatter, 0.5)
-        latest = Fit(coder, scatter, nuclear_norm + weight * error, iteration)
-        if best is not None and abs(best.objective - latest.objective) <= tolerance * latest.objective:
-            return latest
-        # At the optimum the pull is a projection; raising it to a power lengthens the step towards that.
-        if best is not None and latest.objective < best.objective:
-            gain = coder.basis @ dictionary
-            pull = _power(gain.T @ moment @ gain, OVER_RELAXATION)[0]
-            root = _power(covariance @ pull @ covariance, 0.5)[0]
-        covariance, best = root, latest
-    return latest
-
-
-def _power(matrix: np.ndarray, exponent: float) -> tuple[np.ndarray, float]:
-    """A power of a positive semi-definite matrix, floored so that no direction is lost, and its trace."""
-    values, vectors = np.linalg.eigh(matrix)
-    values = np.maximum(values, 0) ** exponent
-    return (vectors * np.maximum(values, EIGENVALUE_FLOOR * values[-1])) @ vectors.T, float(values.sum())
+        singular_values = np.sqrt(np.maximum(np.linalg.eigvalsh(scatter), 0))
+        objective = float(singular_values.sum()) + weight * error
+        if abs(last - objective) <= tolerance * objective or iteration == most_iterations:
+            break
+        if objective > last:
+            step /= 4
+        last, shift = objective, step * singular_values[-1] * (iteration > 1)
+        # Z + shift D' U q is a gradient step. Shrinking its singular values by as much keeps the optimum
+        # where it is, and lets the subspace still turn once W has all but lost its other directions.
+        moved = coder.lift + shift * dictionary.T @ coder.basis.T
+        values, vectors = np.linalg.eigh(moved @ moment @ moved.T)
+        values = np.sqrt(np.maximum(values, 0)) - shift
+        covariance = (vectors * np.maximum(values, EIGENVALUE_FLOOR * abs(values[-1]))) @ vectors.T
+    return Fit(coder, scatter, objective, iteration)
 
 
 def _coder(dictionary: np.ndarray, covariance: np.ndarray, weight: float) -> Coder:

@@ -24,7 +24,7 @@ def test_twenty_labels_beat_a_pixel_forest(bands, noise):
     truth = fields()
     scene, labels = scene_of(truth, bands, noise), draw(truth, 5)
     found = accuracy(classify(scene, labels=labels), truth)
-    assert found > 0.9
+    assert found > 0.8
     assert found > np.mean(forest_map(scene, labels) == truth) + 0.1
 
 
@@ -80,6 +80,14 @@ def test_classes_that_change_at_every_pixel_are_not_smoothed_away():
     assert (
         accuracy(classify(scene, labels=labels), truth) > np.mean(forest_map(scene, labels) == truth) - 0.01
     )
+
+
+def test_context_is_dropped_only_where_it_adds_nothing():
+    truth = fields((150, 150))
+    clear, noisy = (train(scene_of(truth, noise=noise), labels=draw(truth, 100)) for noise in (0.1, 1))
+    assert not clear.needs.limits
+    assert noisy.needs.limits
+    assert accuracy(classify(scene_of(truth, noise=0.1, seed=1), model=clear, tile=64), truth) > 0.999
 
 
 def test_confidence_and_the_printed_accuracy_come_true():

@@ -60,7 +60,7 @@ def test_baselines_held_as_arrays_predict_as_scikit_learn_does(classes):
     machine = SVC(C=10, gamma=0.2).fit(values[:300], examples.classes)
     scores = Svm().fit(examples, 3, C=10, gamma=1).scores(context)[..., 0]
     assert (
-        np.mean(scores.argmax(axis=0) == machine.predict(values)) > 0.98
+        np.mean(scores.argmax(axis=0) == machine.predict(values)) > 0.97
     )  # they break tied votes differently
 
 

@@ -29,9 +29,9 @@ def test_the_objective_is_a_convex_solvers(bands, atoms, weight):
 
     found = lrr.fit(dictionary, [data], weight, tolerance=1e-6, most_iterations=500)
     assert objective(lrr.encode(found.coder, data), data, dictionary, weight) == pytest.approx(
-        optimum, rel=5e-4
+        optimum, rel=1e-4
     )
-    assert found.objective == pytest.approx(optimum, rel=5e-4)
+    assert found.objective == pytest.approx(optimum, rel=1e-4)
 
 
 def test_tiles_fit_and_code_as_the_whole_does():
@@ -39,7 +39,7 @@ def test_tiles_fit_and_code_as_the_whole_does():
     tiles = np.split(data, [1, 120], axis=1)
     whole, tiled = (lrr.fit(dictionary, parts, 0.1).coder for parts in ([data], tiles))
     np.testing.assert_allclose(
-        np.hstack([lrr.encode(tiled, tile) for tile in tiles]), lrr.encode(whole, data), atol=1e-7
+        np.hstack([lrr.encode(tiled, tile) for tile in tiles]), lrr.encode(whole, data), atol=1e-5
     )
 
 

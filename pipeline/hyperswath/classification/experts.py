@@ -60,10 +60,10 @@ def pixel_points(context: Context) -> Array:
     return (context.values.reshape(len(context.values), -1) * np.float32(1 / FEATURE_DEVIATION)).T[:, None]
 
 
-def pixel_view(examples: Examples) -> View:
+def pixel_view(examples: Examples, centres: int = PIXEL_CENTRES) -> View:
     count = len(examples.classes)
     targets = np.eye(examples.class_count)[examples.classes]
-    return View(pixel_points(examples.context), targets, np.ones(count), np.arange(count), PIXEL_CENTRES)
+    return View(pixel_points(examples.context), targets, np.ones(count), np.arange(count), centres)
 
 
 def segment_view(examples: Examples, folds: np.ndarray | int = 0) -> View:

@@ -21,6 +21,7 @@ _LEAST_BLOCKS = 10
 class Folds(NamedTuple):
     numbers: np.ndarray  # each label's fold; -1, never held out, if its class is all in one block
     representative: bool  # False if the groups had to be made smaller than the scene calls for
+    blocks: int  # how many separate places the labels come from
 
 
 def typical_distance(pixels: LabelledPixels, places: np.ndarray) -> float:
@@ -41,10 +42,11 @@ def assign_folds(pixels: LabelledPixels, distance: float, seed: int) -> Folds:
     for attempt, (leaders, side) in enumerate(product((_leaders(pixels), everyone), sides)):
         squares = (pixels.rows[leaders].astype(np.int64) // side << 32) + pixels.columns[leaders] // side
         numbers = _deal(squares, pixels.classes, seed)
-        enough = len(np.unique(squares)) >= min(_LEAST_BLOCKS, len(np.unique(leaders)))
+        count = len(np.unique(squares))
+        enough = count >= min(_LEAST_BLOCKS, len(np.unique(leaders)))
         if enough and 2 * len(np.unique(pixels.classes[numbers >= 0])) > len(np.unique(pixels.classes)):
-            return Folds(numbers, attempt <= 1 and leaders is not everyone)
-    return Folds(numbers, False)
+            return Folds(numbers, attempt <= 1 and leaders is not everyone, count)
+    return Folds(numbers, False, count)
 
 
 def _leaders(pixels: LabelledPixels) -> np.ndarray:

@@ -1,6 +1,7 @@
 """From a scene and its labels to a model."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -73,7 +74,8 @@ def train_model(
 
     can_be_saved = hasattr(method, "restore")
     model = Model.from_record(run.once("model", lambda: learn().to_record())) if can_be_saved else learn()
-    return Trained(model, ground.reader, ground.tiles)
+    reader = ground.reader if model.needs.limits else replace(ground.reader, tree=None)
+    return Trained(model, reader, ground.tiles)
 
 
 def learn_model(
@@ -160,7 +162,7 @@ def _label_notes(labels: Labels, names: list[str], drawn: int, kept: int) -> lis
     notes = []
     if drawn < sum(labels.counts):
         notes.append(
-            f"Drew {drawn:,} of the {sum(labels.counts):,} labelled pixels, thinning the largest classes first."
+            f"Drew {drawn:,} of the {sum(labels.counts):,} labelled pixels, thinning the largest classes."
         )
     if kept < drawn:
         notes.append(f"Skipped {plural(drawn - kept, 'labelled pixel')} where the scene has no data.")

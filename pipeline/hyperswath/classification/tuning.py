@@ -9,7 +9,7 @@ import numpy as np
 from hyperswath.classification.calibration import brier_losses, class_weights
 from hyperswath.classification.context import Needs
 from hyperswath.classification.examples import Examples, Patches
-from hyperswath.classification.experts import Settings, View, pixel_view, segment_view
+from hyperswath.classification.experts import PIXEL_CENTRES, Settings, View, pixel_view, segment_view
 from hyperswath.classification.lrr_map import Blend, LrrMapClassifier
 from hyperswath.classification.method import Learned, Training
 from hyperswath.classification.position import Position, sites_of
@@ -31,6 +31,9 @@ EVIDENCE = 2.0
 LEAST_GAIN = 0.002
 MOST_PLACED = 5000
 """Position is considered for up to this many labelled segments, since its fit is cubic in them."""
+_MANY_PLACES = 100
+"""Labels from fewer places cannot show that context is of no use."""
+_FEW_CENTRES = 40
 _EDGE = 1.0
 """The median step between neighbours weakens their link by exp(-this)."""
 
@@ -99,6 +102,8 @@ class LrrMap:
         if len(training.checked):
             best = _best(held_out, training.examples.classes[training.checked])
             held_out = held_out[best]
+        if training.folds.blocks >= _MANY_PLACES and (quick := _quick(training, spectral, held_out)):
+            return quick
         classifier = fit(training.examples, blends[best])
         return Learned(classifier, held_out, _describe(classifier))
 
@@ -125,6 +130,22 @@ class LrrMap:
         return best(
             [chosen, *(attempt(fidelity, chosen.width, (chosen.ridge,))[0] for fidelity in fidelities[1:])]
         )
+
+
+def _quick(training: Training, settings: Settings, to_match: np.ndarray) -> Learned | None:
+    """A classifier of pixels alone, if one does as well as the whole method: it runs several times faster."""
+    classes = training.examples.classes[training.checked]
+    weights = class_weights(classes)
+    allowed = brier_losses(to_match, classes, weights) @ weights + LEAST_GAIN
+    sample = training.reduced()
+    for centres in (_FEW_CENTRES, PIXEL_CENTRES):
+        _, regression, chosen = pixel_view(sample.examples, centres).pose(settings, training.seed)
+        held_out = regression.held_out(chosen, (settings.ridge,), sample.folds.numbers)[0][:, sample.checked]
+        if brier_losses(held_out, classes, weights) @ weights <= allowed:
+            expert = pixel_view(training.examples, centres).fit(settings, training.seed)[0]
+            classifier = LrrMapClassifier(expert, None, None, Blend(1, True, 0), 1)
+            return Learned(classifier, held_out, "Each pixel's spectrum alone does as well as its context.")
+    return None
 
 
 def _choose_reach(training: Training, settings: Settings, scene_width: int) -> int:
