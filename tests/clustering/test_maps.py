@@ -1,5 +1,7 @@
 """What `cluster` finds, and that tiles and schedulers do not change it."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -9,6 +11,7 @@ from hypothesis import strategies as st
 
 import hyperswath
 from hyperswath.clustering import assignment, description
+from hyperswath.segmentation.tiles import pixel_bytes
 from tests.benchmarks import datasets
 from tests.benchmarks.clustering import kmeans, scores
 from tests.scenes import make_scene, scenes
@@ -95,6 +98,18 @@ def test_a_scene_of_few_values_gives_that_many_clusters_and_says_so(values):
     result = hyperswath.cluster(scene, clusters=8, quiet=True)
     assert scores(result["cluster"].values, truth)[0] == 100
     assert any("not 8" in line for line in result.attrs["summary"])
+
+
+@pytest.mark.parametrize("bands", [1, 3, 16])
+def test_measured_memory_is_within_the_plan(bands):
+    noise = np.random.default_rng(0).normal(size=(bands, 600, 600)).astype(np.float32)
+    scene, tile = xr.DataArray(noise, dims=("band", "y", "x")), 512
+    cluster(scene[:, :30, :30], tile=20)  # loading the kernels is not a tile's cost
+    tracemalloc.start()
+    cluster(scene, tile=tile, workers=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak <= pixel_bytes(bands) * tile**2
 
 
 def test_a_run_that_fails_resumes_with_its_unfinished_tiles(tmp_path, monkeypatch):

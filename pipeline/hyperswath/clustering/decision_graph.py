@@ -25,10 +25,11 @@ def _draw_peaks(axes: Axes, clusters: Clusters) -> None:
     density, delta = clusters.density * FEATURE_DEVIATION, clusters.delta / FEATURE_DEVIATION
     colors, peaks = np.array(class_colors(clusters.total))[clusters.codes - 1], clusters.peaks
     axes.scatter(density, delta, s=5, c=colors, alpha=0.5, linewidths=0)
-    axes.scatter(density[peaks], delta[peaks], s=45, c=colors[peaks], edgecolors="black", linewidths=0.8)
+    axes.scatter(density[peaks], delta[peaks], s=35, c=colors[peaks], edgecolors="black", linewidths=0.8)
     for peak in peaks[np.unique(clusters.codes[peaks], return_index=True)[1]]:
-        axes.annotate(
-            str(clusters.codes[peak]), (density[peak], delta[peak]), (5, 3), textcoords="offset points"
+        ring = {"boxstyle": "circle,pad=0.2", "facecolor": "white", "edgecolor": colors[peak], "linewidth": 2}
+        axes.text(
+            density[peak], delta[peak], str(clusters.codes[peak]), size=8, ha="center", va="center", bbox=ring
         )
     axes.set(
         title="Sampled segments by cluster; peaks are ringed",
