@@ -100,7 +100,7 @@ class ContextReader:
         if self.tree is None:
             nothing = xp.empty((1, 0, len(values)), np.float32), xp.empty((1, 0), np.int64)
             return Context(values, present.astype(np.int32) - 1, *nothing)
-        return Context(values, *map(xp.asarray, _segments_around(self.tree, tile, grown)))
+        return Context(values, *map(xp.asarray, segments_around(self.tree, tile, grown)))
 
 
 def open_context(run: Run, scene: Scene, fit: Fit, needs: Needs) -> tuple[ContextReader, Sequence[int]]:
@@ -141,7 +141,8 @@ def _save_rim(job: tuple[Tree, int], tile: int) -> Record:
     return {"places": places, "pieces": pieces.astype(np.int32), "means": means, "firsts": firsts}
 
 
-def _segments_around(tree: Tree, tile: int, grown: Window) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def segments_around(tree: Tree, tile: int, grown: Window) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The `pieces`, `means` and `firsts` of a `Context` on a tile's window, grown by at most the halo."""
     pieces = np.full(grown.shape, -1, np.int32)
     pieces[tree.tiling.window(tile).within(grown)] = tree.pieces(tile)
     tables = [_describe(tree, tile, slice(None))]

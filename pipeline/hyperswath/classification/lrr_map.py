@@ -7,19 +7,18 @@ import numpy as np
 from hyperswath.classification.coding import Coding
 from hyperswath.classification.context import Context
 from hyperswath.classification.experts import Expert, pixel_points
+from hyperswath.classification.paths import Pulls
 from hyperswath.classification.position import Position
 from hyperswath.store.scratch import Record
 from hyperswath_kernels.compile import Array, namespace
 from hyperswath_kernels.prior import smooth, squared_steps
-
-_AMONG_LABELS = 0.3
-"""The part of its share that the spectral expert keeps where position has its full say."""
 
 
 class Blend(NamedTuple):
     share: float  # the spectral expert's; the contextual one has the rest
     by_pixel: bool  # whether it scores each pixel, rather than the mean of each finest segment
     strength: float  # of the prior
+    pull: float = 0  # the weight of the paths from labels
 
 
 class Opinions(NamedTuple):
@@ -35,6 +34,7 @@ class LrrMapClassifier(NamedTuple):
     position: Position | None
     blend: Blend
     contrast: float
+    paths: Pulls | None = None
 
     @property
     def segmented(self) -> bool:
@@ -65,10 +65,12 @@ class LrrMapClassifier(NamedTuple):
         if opinions is None:
             scores = spectral.reshape(-1, *pieces.shape)
         else:
-            share = float(blend.share) * (1 - (1 - _AMONG_LABELS) * opinions.say)
+            share = float(blend.share)
             scores = (1 - share) * opinions.scores
+            if self.paths is not None and blend.pull:
+                scores += float(blend.pull) * opinions.say * self.paths.of(context.firsts)
             if blend.by_pixel:
-                scores = scores.take(pieces, axis=1) + share[pieces] * spectral.reshape(-1, *pieces.shape)
+                scores = scores.take(pieces, axis=1) + share * spectral.reshape(-1, *pieces.shape)
             else:
                 scores = (scores + share * spectral).take(pieces, axis=1)
         if not blend.strength:
@@ -96,6 +98,7 @@ class LrrMapClassifier(NamedTuple):
             Position(*fields(Position, "position")) if "position.sites" in record else None,
             Blend(*fields(Blend, "blend")),
             float(record["contrast"]),
+            Pulls(*fields(Pulls, "paths")) if "paths.pulls" in record else None,
         )
 
 

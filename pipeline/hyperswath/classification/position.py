@@ -11,10 +11,10 @@ from hyperswath_kernels.likelihood import expand_nearby, likeness
 
 _USUAL = 0.9
 """The quantile of the labels' own gaps that counts as usual."""
-_FULL_SAY, _NO_SAY = 3.0, 6.0
-"""The multiples of the usual gap between which position's say falls to nothing."""
-_WIDEST_GAP = 0.25 / _NO_SAY
-"""Beyond half the reach, too little likeness is left to go by."""
+_SPARSE = 10
+"""Pixels between labels past which their gaps vary widely, so that more than the usual one is allowed."""
+_WIDEST_GAP = 0.125
+"""At twice this, which is half the reach, too little likeness is left to go by."""
 
 
 def sites_of(firsts: Array, scene_width: int, reach: float) -> Array:
@@ -28,7 +28,7 @@ class Position(NamedTuple):
     """A regression whose likeness fades with distance, to nothing at `reach` pixels.
 
     A piece's *gap* is its squared distance to the nearest labelled piece. The labels can show that position
-    helps only at gaps like their own, so at wider ones it has no say at all.
+    helps only at gaps like their own: its say is full up to `gap`, and none at all from twice that.
     """
 
     codes: np.ndarray
@@ -49,7 +49,8 @@ class Position(NamedTuple):
             ].max(axis=1)
             for block in blocks(sites, len(sites), len(sites))
         ]
-        gap = float(np.clip(np.quantile(np.concatenate(gaps), _USUAL), reach**-2, _WIDEST_GAP))
+        usual = max(float(np.quantile(np.concatenate(gaps), _USUAL)), reach**-2)
+        gap = min(usual * (1 + reach * usual**0.5 / _SPARSE), _WIDEST_GAP)
         weights = regression.solve_placed(sites, ridge).astype(np.float32)
         return cls(regression.codes, sites, weights, gap, scene_width, reach)
 
@@ -57,4 +58,4 @@ class Position(NamedTuple):
         """The pieces' scores (class, piece), and the say from 0 to 1 that they should have."""
         places = sites_of(firsts, self.scene_width, self.reach)
         scores, gaps = expand_nearby(codes, places, self.codes, self.sites, self.weights)
-        return scores, namespace(gaps).clip((_NO_SAY - gaps / float(self.gap)) / (_NO_SAY - _FULL_SAY), 0, 1)
+        return scores, namespace(gaps).clip(2 - gaps / float(self.gap), 0, 1)

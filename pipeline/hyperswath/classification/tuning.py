@@ -12,6 +12,7 @@ from hyperswath.classification.examples import Examples, Patches
 from hyperswath.classification.experts import PIXEL_CENTRES, Settings, View, pixel_view, segment_view
 from hyperswath.classification.lrr_map import Blend, LrrMapClassifier
 from hyperswath.classification.method import Learned, Training
+from hyperswath.classification.paths import read_graph
 from hyperswath.classification.position import Position, sites_of
 from hyperswath.store.scratch import Record
 from hyperswath_kernels.prior import UPDATES, squared_steps
@@ -21,10 +22,11 @@ SIZES = (8, 32, 128, 512)
 # In each list the first is the default, which stays unless a later one is clearly better.
 FIDELITIES = (200, 50)
 WIDTHS = (1, 0.4)
-RIDGES = (0.03, 0.5)
+RIDGES = (0.03, 0.2)
 REACHES = (300, 800, 0)
 SHARES = ((0.5, False), (0.5, True), (1, True))
 STRENGTHS = (20, 2, 0)
+PULL = 1.5
 
 EVIDENCE = 2.0
 """The standard errors by which a candidate must beat the one in hand."""
@@ -71,6 +73,9 @@ class LrrMap:
                 reach = _choose_reach(sample, contextual, width)
         shares, strengths = SHARES if self.segments else SHARES[-1:], STRENGTHS if self.prior else (0,)
         blends = [Blend(share, by_pixel, strength) for share, by_pixel in shares for strength in strengths]
+        graph = read_graph(training.source.run, training.source.reader) if reach and training.source else None
+        if graph:
+            blends.insert(0, blends[0]._replace(pull=PULL))
         contrast = _contrast(training.patches)
 
         def fit(examples: Examples, blend: Blend) -> LrrMapClassifier:
@@ -81,9 +86,9 @@ class LrrMap:
                     position = Position.fit(
                         regression, contextual.ridge, examples.context.firsts, width, reach
                     )
-            return LrrMapClassifier(
-                pixel_view(examples).fit(spectral, seed)[0], expert, position, blend, contrast
-            )
+            own = pixel_view(examples).fit(spectral, seed)[0]
+            paths = graph.pulls(examples, own.coding) if graph and blend.pull else None
+            return LrrMapClassifier(own, expert, position, blend, contrast, paths)
 
         def score(examples: Examples, patches: Patches) -> np.ndarray:
             classifier, context = fit(examples, blends[0]), patches.context
@@ -184,6 +189,7 @@ def _describe(classifier: LrrMapClassifier) -> str:
         "each pixel's spectrum" if blend.by_pixel else "the finest segments' spectra": True,
         "nested segments": classifier.segmented,
         "position near the labels": classifier.position is not None,
+        "paths from them": classifier.paths is not None,
         f"a spatial prior of strength {blend.strength:g}": bool(blend.strength),
     }
     return f"It uses {', '.join(part for part, used in parts.items() if used)}."
