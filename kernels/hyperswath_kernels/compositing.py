@@ -27,7 +27,7 @@ def fold(
     count: np.ndarray,
     counted: np.ndarray,
     seen: np.ndarray,
-    today: int,
+    today: np.int32,
     floor: float,
 ) -> None:
     """Take the observations `seen` on day number `today` into a composite, in place.

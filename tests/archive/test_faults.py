@@ -21,7 +21,7 @@ STEPS = {
     "writing a day": r"rename.*/days/.*/c\.0",
     "committing the days": r"rename.*archive\.json",
     "removing a superseded day": r"rmtree.*/days/",
-    "replacing a composite": r"rename.*work/\w+/2001-11\.zarr', '",
+    "replacing a composite": r"rename.*2001-11/draft\.zarr', '",
     "replacing the metrics": r"rename.*composites/metrics\.zarr",
     "saving the model": r"rename.*models/\w+\.model'",
     "classifying": r"rename.*candidate.*/label/c/",

@@ -168,6 +168,21 @@ def test_a_class_keeps_its_code_when_another_is_added(tmp_path):
     assert "5,'=desert," in (tmp_path / "maps" / latest(project)["publication"] / "areas.csv").read_text()
 
 
+def test_water_gets_a_class_though_no_label_lies_on_it(tmp_path):
+    project = mapped_project(tmp_path)
+    write_labels(tmp_path / "training.csv", ["", *NAMES[1:]])
+    result = hyperswath.open_result(run(project))
+    assert result.label.class_names[-1] == "water" and latest(project)["codes"]["water"] == 5
+    assert_array_equal(result.label == 5, COVER == 0)
+
+
+def test_a_model_is_trained_again_while_the_year_fills(published):
+    add_view(published.parent, date(2001, 12, 5))
+    run(published)
+    assert latest(published)["model"]["months"] == 5
+    assert len(list((published.parent / "archive/models").iterdir())) == 1
+
+
 def test_a_retired_code_is_not_given_to_another_class():
     classes = with_published_codes(Classes([1, 2], ["new", "old"], "uint8", 0), {"gone": 1, "old": 255})
     assert (classes.codes, classes.dtype) == ([256, 255], "uint16")
@@ -187,14 +202,14 @@ def test_clusters_keep_their_codes_when_their_sizes_change(tmp_path):
 
 def test_a_model_refuses_another_sensor(published):
     folder, before = published.parent, latest(published)
-    add_view(folder, date(2001, 11, 25), sensor="VIIRS")
+    add_view(folder, date(2001, 12, 25), sensor="VIIRS")
     with pytest.raises(InputError, match=r"trained on AVHRR surface reflectance, and .* hold VIIRS"):
         run(published)
     assert latest(published) == before and status(published).last_run.outcome == "failed"
     model = shutil.copy(folder / "archive/models" / before["model"]["name"], folder / "own.model")
     with pytest.raises(InputError, match="VIIRS"):
         hyperswath.classify(folder / "archive/composites/metrics.zarr", model=model)
-    assert "2001-11-25" in run(published, retrain=True)
+    assert "2001-12-25" in run(published, retrain=True)
     run(map_settings(folder, map={"model": "own.model", "any_sensor": True}))
     assert latest(published)["model"] is None
 

@@ -109,6 +109,28 @@ def test_bright_cold_pixels_are_cloud_and_bright_hot_ones_desert(tmp_path):
         assert (composited(project, "2024-01")["count"] == clear).all()
 
 
+def test_an_aapp_pass(tmp_path):
+    from satpy.readers.aapp_l1b import _HEADERTYPE, _SCANTYPE
+
+    header, scans = np.zeros(1, _HEADERTYPE), np.zeros(LINES, _SCANTYPE)
+    header["satid"], header["inststat1"] = 8, 0b11011100000000  # NOAA-19, with every channel but 3A
+    header["radtempcnv"] = [[267000, 0, 10**6], [930000, 0, 10**6], [840000, 0, 10**6]]
+    scans["scnlinyr"], scans["scnlindy"], scans["scnlinbit"] = 2024, 31, 1
+    scans["hrpt"] = [100, 300, 500, 500, 500]
+    scans["calvis"] = [5 * 10**8, 0, 5 * 10**8, 0, 1000]  # 0.05 % a count
+    scans["calir"][..., 0, 2] = 1e6 * 1.191062e-5 * 930**3 / np.expm1(1.4387863 * 930 / 300)
+    scans["ang"] = [6000, 1000, 0]
+    scans["pos"][..., 0] = 102150 - 100 * np.arange(LINES)[:, None]
+    scans["pos"][..., 1] = 200000 + 4000 * (np.arange(51) - 25)
+    project = write_project(tmp_path, "swath", [20, 10, 20.2, 10.2])
+    content = header.tobytes().ljust(22016, b"\0") + scans.tobytes()
+    (tmp_path / "source/hrpt_noaa19_20240131_0800_12345.l1b").write_bytes(content)
+    found = composited(project, "2024-01")
+    assert_allclose(found.ndvi, 0.5, atol=1e-3)
+    assert_allclose(found.red, 0.1, atol=1e-3)
+    assert_allclose(found.bt4, 300, atol=0.1)
+
+
 def test_a_real_night_pass_of_an_instrument_without_channel_5(tmp_path, public_data):
     folder, box = public_data / "avhrr_gac_fdr_l1c", [-138, 19, -130, 22]
     by_day = write_project(tmp_path / "day", "swath", box, source={"location": str(folder)})

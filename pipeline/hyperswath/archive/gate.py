@@ -68,13 +68,13 @@ def measure(archive: Archive, result: xr.Dataset, latest: Latest | None, options
     with open_runner(Compute(**options | {"device": "cpu"})) as runner:
         for part in runner.map("gate", _measure_tile, _Pair(archive.grid, new, old), new.tiling):
             totals.update(part)
-    areas = {code: totals["area", code] for code in new.legend.names}
+    areas = {code: float(totals["area", code]) for code in new.legend.names}
     change = totals["changed"] / totals["before"] if totals["before"] else None
     assessment, gate = None, project.settings.gate
     if gate.reference:
         from hyperswath.api.assess import assess
 
-        reference = project.place(gate.reference)
+        reference = str(project.place(gate.reference))
         assessment = assess(result, reference, label_field=gate.reference_field, **options).to_dict()
     cells = {code: totals["cells", code] for code in areas}
     return Measures(cells, areas, 1 - totals["area", new.nodata] / totals["region"], change, assessment)

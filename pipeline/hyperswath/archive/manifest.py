@@ -36,11 +36,12 @@ class Failure(BaseModel):
 
 
 class Trained(BaseModel):
-    """A model in the archive: its file, what it was asked to learn, and from how many months."""
+    """A model in the archive: its file, what it was asked to learn, and from how many months of what."""
 
     name: str
     recipe: str
     months: int
+    sensors: list[str]
     clusters: str | None = None
     """The store of the clusters that it learnt, if it had no labels."""
 

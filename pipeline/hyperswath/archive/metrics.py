@@ -21,6 +21,8 @@ RANKED_MONTHS = 4
 """How many of the greenest, and of the warmest, months are averaged."""
 _COUNT = Raster("count", np.uint8, 0, {"long_name": "months with a clear view"})
 
+_MOSTLY_WATER = Raster(WATER, np.uint8, 0, {"flag_values": [0, 1], "flag_meanings": "other mostly_water"})
+
 
 class _Metrics(NamedTuple):
     source: Source
@@ -47,7 +49,7 @@ def write_metrics(archive: Archive, year: Year, runner: Runner) -> None:
     with archive.work() as work:
         job = _Metrics(archive.source, prod(archive.tiling.chunk), months, draft_of(METRICS, work))
         runner.map(METRICS, _reduce_tile, job, archive.tiling)
-        skeleton = Skeleton.of(archive.grid, [_cube(archive.source), _COUNT])
+        skeleton = Skeleton.of(archive.grid, [_cube(archive.source), _COUNT, _MOSTLY_WATER])
         finish(archive, METRICS, skeleton, description(year.granules) | {"months": year.months}, work)
 
 
@@ -74,4 +76,5 @@ def _reduce_tile(job: _Metrics, window: Window) -> None:
     if source.flags_water:
         mean_over(water, water > floor, floor, 1.0, out[-1])
     cube.write(job.draft, window, out)
+    _MOSTLY_WATER.write(job.draft, window, (water == 1).sum(0, np.uint8) > (water == 0).sum(0, np.uint8))
     _COUNT.write(job.draft, window, (water > floor).sum(0, np.uint8))

@@ -58,11 +58,15 @@ def choose_model(
             raise InputError("--retrain needs map.labels or map.clusters, and this project has map.model.")
         return None
     before = latest.model if latest and latest.model and latest.model.recipe == recipe else None
-    if before and before.months >= len(year.months) and not retrain:
+    # Another sensor is taken on only when that is asked for.
+    outgrown = before and before.months < len(year.months) and {*before.sensors} >= {*year.sensors}
+    if before and not (outgrown or retrain):
         return before
     key = digest(recipe, year.key)
     clusters = before.clusters if before else f"{key}.zarr" if table.clusters else None
-    return Trained(name=f"{key}.model", recipe=recipe, months=len(year.months), clusters=clusters)
+    return Trained(
+        name=f"{key}.model", recipe=recipe, months=len(year.months), sensors=year.sensors, clusters=clusters
+    )
 
 
 def obtain_model(
@@ -85,10 +89,10 @@ def obtain_model(
             from hyperswath.api.cluster import cluster
 
             cluster(scene, labels, clusters=table.clusters, **options)
-        train(scene, path, labels=labels, label_field=table.label_field, method=table.method, **options)
+        train(scene, path, labels=str(labels), label_field=table.label_field, method=table.method, **options)
     model = load_model(path)
-    foreign = sorted({*year.sensors} - {*getattr(model, "sensors", year.sensors)})
-    if foreign and getattr(model, "sensors", ()) and not table.any_sensor:
+    foreign = sorted({*year.sensors} - {*model.sensors})
+    if foreign and model.sensors and not table.any_sensor:
         remedy = "Pass --retrain to train on these data" if trained else "Train a model on these data"
         raise InputError(
             f"The model was trained on {' and '.join(model.sensors)}, and the last twelve months hold "
@@ -113,8 +117,8 @@ def with_published_codes(classes: "Classes", published: dict[str, int]) -> "Clas
     return classes._replace(codes=codes, dtype=dtype.name, nodata=nodata)
 
 
-def keeping_codes(model: "Model", latest: Latest | None) -> "Model":
-    return replace(model, classes=with_published_codes(model.classes, latest.codes)) if latest else model
+def keeping_codes(model: "Model", published: dict[str, int]) -> "Model":
+    return replace(model, classes=with_published_codes(model.classes, published))
 
 
 def prune_models(archive: Archive, *wanted: Trained | None) -> None:

@@ -14,7 +14,7 @@ from hyperswath.archive.sources.base import Source
 from hyperswath.archive.stores import Skeleton, attributes_of
 from hyperswath.errors import InputError
 from hyperswath.runtime.runner import Runner
-from hyperswath.store.locations import Location, make_folder
+from hyperswath.store.locations import Location
 from hyperswath.store.publish import Claim
 from hyperswath.store.tiling import Window
 from hyperswath_kernels.compositing import fold
@@ -30,7 +30,7 @@ class _Mosaic(NamedTuple):
     draft: Location
 
 
-def floor_of(dtype: np.dtype) -> np.generic:
+def floor_of(dtype: np.dtype) -> Any:
     """What the kernels take a value to be missing at or below."""
     return dtype.type(-np.inf if dtype.kind == "f" else FILL)
 
@@ -47,13 +47,12 @@ def write_mosaics(archive: Archive, periods: dict[str, list[Granule]], runner: R
 
 
 def draft_of(name: str, work: Location) -> Location:
-    return work / f"{name}.zarr"
+    return work / name / "draft.zarr"
 
 
 def finish(archive: Archive, name: str, skeleton: Skeleton, attrs: Mapping[str, Any], work: Location) -> None:
     """Put a drafted scene in the place of the composite `name`."""
     skeleton.finish(draft_of(name, work), attrs)
-    make_folder(work / name)
     Claim(archive.composite(name), work / name, archive.confirm).publish(draft_of(name, work))
 
 

@@ -30,13 +30,19 @@ def centres(grid: Grid, window: Window) -> tuple[np.ndarray, np.ndarray]:
     return x[None, window.left : window.right], y[window.top : window.bottom, None]
 
 
+def transformed(x: np.ndarray, y: np.ndarray, ours: Any, theirs: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Positions in another CRS, broadcast against each other; infinite where it has none."""
+    x, y = np.broadcast_arrays(x, y)
+    return Transformer.from_crs(ours, theirs, always_xy=True).transform(x, y)
+
+
 def plan_pieces(source: Grid, grid: Grid, window: Window) -> list[Piece]:
     """What to read of a source for a window of the archive's grid. Nothing outside the window is in it."""
     assert source.transform is not None
     x, y = centres(grid, window)
     ours, theirs = CRS(grid.crs), CRS(source.crs)
     if not ours.equals(theirs, ignore_axis_order=True):
-        x, y = Transformer.from_crs(ours, theirs, always_xy=True).transform(*np.broadcast_arrays(x, y))
+        x, y = transformed(x, y, ours, theirs)
     with np.errstate(invalid="ignore"):
         if theirs.is_geographic:
             middle = (source.transform @ (source.shape[1] / 2, source.shape[0] / 2))[0]

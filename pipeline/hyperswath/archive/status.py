@@ -1,7 +1,7 @@
 """What an archive holds, and whether its map is current."""
 
 from datetime import UTC, date, datetime, timedelta
-from itertools import groupby, takewhile
+from itertools import groupby, pairwise, takewhile
 
 from pydantic import BaseModel
 
@@ -67,7 +67,7 @@ def status(project: ProjectFile, *, today: date | None = None) -> Status:
     for what, day in newest.items():
         if day is None:
             stale.append(f"{what} has no days yet" if what == "the archive" else "no map is published")
-        elif (age := (due - _end_of(day, step)).days) > most:
+        elif (age := (due - _end_of(day, step or "day")).days) > most:
             stale.append(f"{what} ends {age:,} days before {due}, and output.stale_days is {most}")
     files = manifest.files.values()
     return Status(
@@ -89,10 +89,12 @@ def _end_of(day: date, step: Step) -> date:
     return next(start for start in starts(day, step) if start > day) - timedelta(1)
 
 
-def _gaps(days: list[date], start: date | None, step: Step) -> list[Span]:
+def _gaps(days: list[date], start: date | None, step: Step | None) -> list[Span]:
     """The runs of periods with no file, from the project's start to the newest day."""
     if not days:
         return []
+    if step is None:
+        step = "day" if any((later - day).days == 1 for day, later in pairwise(days)) else "month"
     held, first = {start_of(day, step) for day in days}, min(start or days[0], days[0])
     expected = takewhile(lambda day: day <= days[-1], starts(first, step))
     runs = [list(run) for present, run in groupby(expected, held.__contains__) if not present]

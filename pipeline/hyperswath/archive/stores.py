@@ -128,5 +128,5 @@ def _add_coordinates(group: zarr.Group, grid: Grid) -> None:
         values = np.asarray(centres)
         group.create_array(axis, data=values, fill_value=np.nan, dimension_names=[axis], attributes=attrs)
     transform = " ".join(repr(float(term)) for term in grid.transform.to_gdal())
-    mapping = {"crs_wkt": grid.crs, "spatial_ref": grid.crs, "GeoTransform": transform}
+    mapping: dict[str, Any] = {"crs_wkt": grid.crs, "spatial_ref": grid.crs, "GeoTransform": transform}
     group.create_array("spatial_ref", shape=(), dtype="int64", attributes=mapping)

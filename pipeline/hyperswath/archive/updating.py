@@ -82,19 +82,20 @@ def _classify(
     options: ComputeOptions,
 ) -> "xr.Dataset":
     from hyperswath.api.classify import classify
+    from hyperswath.archive.water import with_water
 
-    model = keeping_codes(obtain_model(archive, table, trained, year, options), latest)
+    published = latest.codes if latest else {}
+    model = keeping_codes(obtain_model(archive, table, trained, year, options), published)
     scene, output = archive.composite(METRICS), archive.folder / CANDIDATE
-    result = classify(
-        scene, output, model=model, **{"any_sensor": True} if table.any_sensor else {}, **options
-    )
+    result = classify(scene, output, model=model, any_sensor=table.any_sensor, **options)
     if table.clusters:
         # How well a model repeats the clusters says nothing about the ground.
         result = result.drop_vars("confidence").rename(label="cluster")
         for attrs in (result.attrs, result["cluster"].attrs):
             attrs.pop("training", None)
             attrs.pop("cross_validated_accuracy", None)
-    return result
+        return result
+    return with_water(archive, result, model, published)
 
 
 def _tidy(archive: Archive, latest: Latest | None, rejected: Trained | None = None) -> None:

@@ -47,8 +47,8 @@ class Source(ABC):
     flags_water: ClassVar[bool] = False
     streams: ClassVar[bool] = False
     """Whether `open` reads any file system. Otherwise a remote file is downloaded for it."""
-    cadence: Step = "day"
-    """How often there should be data."""
+    cadence: Step | None = "day"
+    """The period that each day stands for, if that is known."""
 
     def __init__(self, table: SourceTable, quality: QualityTable) -> None:
         self.table, self.quality = table, quality

@@ -39,7 +39,7 @@ class Rasters(Source):
     def __init__(self, table: SourceTable, quality: QualityTable) -> None:
         self.names = table.bands or ["ndvi"]
         super().__init__(table, quality)
-        self.cadence = table.step or "month"
+        self.cadence = table.step
         parts = re.split("(%.)", table.date_pattern)
         fields = parts[1::2]
         if not {"%Y", "%y"} & {*fields} or len({*fields} & _FIELDS.keys()) < len(fields):

@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 import dask
 import numpy as np
 from fsspec import AbstractFileSystem
-from pyproj import CRS, Transformer
 
 from hyperswath.archive.bands import FILL, drop, ndvi_of, packed
-from hyperswath.archive.sampling import centres
+from hyperswath.archive.sampling import centres, transformed
 from hyperswath.archive.sources.base import Identity, Observe, Source
 from hyperswath.errors import InputError
 from hyperswath.scene import Grid
@@ -57,7 +56,8 @@ COLD_CLOUD, FREEZING_SEA = 240, 271
 """In kelvin at 11 um: anything below the first is cloud, and nothing below the second is water."""
 _REACH = {409: 9000, 2048: 3000}
 """Metres from a pixel's centre to the farthest ground that it stands for, by the pixels in a scan line."""
-_LINES = 1024
+_LINES = 4096
+"""Scan lines that are calibrated at a time."""
 _OPENING = threading.Lock()
 
 
@@ -137,9 +137,7 @@ class _Pass:
         from pyresample.geometry import SwathDefinition
         from pyresample.kd_tree import get_neighbour_info
 
-        crs = CRS(self.grid.crs)
-        to_degrees = Transformer.from_crs(crs, "EPSG:4326", always_xy=True)
-        x, y = to_degrees.transform(*np.broadcast_arrays(*centres(self.grid, window)))
+        x, y = transformed(*centres(self.grid, window), self.grid.crs, "EPSG:4326")
         on_earth = np.flatnonzero(np.isfinite(x + y))
         if not len(on_earth):
             return None
