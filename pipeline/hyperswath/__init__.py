@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from hyperswath.api.classify import classify as classify
     from hyperswath.api.cluster import cluster as cluster
     from hyperswath.api.assess import assess as assess
+    from hyperswath.api.importance import importance as importance
     from hyperswath.api.sample import sample as sample
     from hyperswath.api.save import open_result as open_result
     from hyperswath.api.save import plot as plot
@@ -33,6 +34,7 @@ _MODULES = {
     "cluster": "api.cluster",
     "train": "api.train",
     "classify": "api.classify",
+    "importance": "api.importance",
     "load_model": "classification.model",
 }
 """Where each public function lives. They load on first use, so that importing the package is quick."""

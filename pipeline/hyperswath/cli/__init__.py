@@ -17,6 +17,7 @@ COMMANDS = (
     "cluster",
     "train",
     "classify",
+    "importance",
     "assess",
     "sample",
     "init",

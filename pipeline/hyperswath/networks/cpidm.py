@@ -31,7 +31,7 @@ class Cpidm(Network):
         self.bias.fill_(bias)
 
     def with_position(self, maps: Tensor, view: View, reach: int) -> Tensor:
-        """Pooled maps with the position maps appended. Their first cell is `reach` cells before the scored."""
+        """Append the position maps to pooled ones. They start `reach` cells before the scored pixel."""
         assert view.places is not None
         centres, profiles = (torch.arange(_BUMPS, device=maps.device) + 0.5), []
         for axis in (0, 1):

@@ -33,7 +33,7 @@ def one_thread() -> Iterator[None]:
 
 @contextmanager
 def seeded(seed: int, device: str) -> Iterator[None]:
-    """Draw torch's random numbers from a seed, on one thread, and leave the caller's generators as they were."""
+    """Seed torch and hold it to one thread, then give the caller's generators back as they were."""
     with one_thread(), torch.random.fork_rng(range(torch.cuda.device_count() * (device == "cuda"))):
         torch.manual_seed(seed)
         with torch.enable_grad():

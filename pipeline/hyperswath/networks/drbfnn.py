@@ -71,14 +71,16 @@ class Drbfnn(Network):
             reach = torch.maximum(reach, reach[:, None]).flatten()
             shares = torch.stack([(2 * reach < square) / square**2 for square in self.squares])
             return (shares @ spectra.flatten(1, 2)).flatten(1)[:, None, None]
-        means = [
-            functional.avg_pool2d(functional.avg_pool2d(maps, (square, 1), 1), (1, square), 1)
-            for square in self.squares
-        ]
+        means, depth = [maps], maps.shape[1]
+        for square in self.squares[1:]:  # as two convolutions, which are quicker than torch's mean pooling
+            line = maps.new_full((depth, 1, square, 1), 1 / square)
+            means.append(
+                functional.conv2d(functional.conv2d(maps, line, groups=depth), line.mT, groups=depth)
+            )
         return torch.cat([middle(each, means[-1]) for each in means], dim=1).permute(0, 2, 3, 1)
 
     def encoders(self) -> list[tuple[nn.Module, Callable[[Tensor], Tensor]]]:
-        """The layers that are pre-trained, lowest first, each with what makes its input from scaled pixels."""
+        """The pre-trained layers, lowest first, each with what makes its input from scaled pixels."""
 
         def centre(pixels: Tensor) -> Tensor:
             return pixels[:, :, self.radius, self.radius]

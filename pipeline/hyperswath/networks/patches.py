@@ -52,8 +52,10 @@ class Patches(NamedTuple):
     places: np.ndarray  # int64 (patch, 2): the row and column of each centre in the scene
 
     @property
-    def centres(self) -> np.ndarray:
-        """The features (patch, feature) of the pixels that the patches are around."""
+    def typical(self) -> np.ndarray:
+        """The features (pixel, feature) of the centres or, if too few for a covariance, of whole patches."""
+        if len(self.members) < 20 * self.pixels.shape[1]:
+            return self.pixels[self.members.ravel()]
         middle = self.members.shape[1] // 2
         return self.pixels[self.members[:, middle, middle]]
 

@@ -54,7 +54,7 @@ class Trainer:
     """Trains a network on patches, which it holds on the device. Use it under `devices.seeded`."""
 
     def __init__(self, network: Network, patches: Patches, device: str, bar: tqdm) -> None:
-        network.standardise(patches.centres)
+        network.standardise(patches.typical)
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.pixels, self.members, self.places = (torch.from_numpy(each).to(device) for each in patches)
         self.device, self.bar = device, bar

@@ -1,0 +1,84 @@
+"""`importance`: which bands a model relies on."""
+
+from __future__ import annotations
+
+import tempfile
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import xarray as xr
+
+from hyperswath.api.options import split_options
+from hyperswath.api.produce import Output, Work, start_run
+from hyperswath.api.train import TrainOptions
+from hyperswath.classification.bands import band_ranges, check_scale, match_bands
+from hyperswath.classification.model import Model, load_model
+from hyperswath.classification.sensitivity import MOST_PIXELS, measure_sensitivity, probes_at, probes_in
+from hyperswath.errors import InputError
+from hyperswath.labels import LabelOptions, Labels, LabelSources, gather, read_labels
+from hyperswath.labels.model import listed
+from hyperswath.scene import SceneSource, load_scene
+from hyperswath.segmentation.sampling import draw_sample
+from hyperswath.segmentation.tiles import pixel_bytes
+
+
+def importance(
+    scene: SceneSource,
+    *,
+    model: Model | Output,
+    labels: LabelSources | None = None,
+    **options: Unpack[TrainOptions],
+) -> xr.Dataset:
+    """Measure how much a model of any method, or its file, relies on each band, on a sample of a scene.
+
+    `delta_error` is the rise in the class probabilities' squared error when a band is held at its mean. The
+    error is against `labels` or, without them, against the model's own probabilities. `gradient` is the
+    probabilities' absolute change for each standard deviation of the band. Both are on `band`.
+    """
+    rest: dict[str, Any] = dict(options)
+    labelling = {key.removeprefix("label_"): rest.pop(key, None) for key in LabelOptions.__annotations__}
+    reading, compute = split_options(rest)
+    model = model if isinstance(model, Model) else load_model(model)
+    chosen = reading.get("bands") is not None
+    loaded = match_bands(model.bands, load_scene(scene, **reading), chosen=chosen, whole=model.all_bands)
+    placed = None if labels is None else read_labels(labels, loaded.grid, **labelling)
+
+    work = Work("importance", loaded, {}, pixel_bytes(len(loaded.bands)))
+    with (
+        tempfile.TemporaryDirectory(prefix="hyperswath-") as folder,
+        start_run(work, Path(folder, "importance"), compute) as (run, staged, _),
+    ):
+        sample = draw_sample(run, staged)
+        check_scale(model.ranges, band_ranges(sample.pixels), staged)
+        if placed is None:
+            probes = probes_in(loaded.grid.shape, sample.cells, run.seed)
+        else:
+            classes = _in_model(placed, model)
+            drawn = gather(placed, run.map, run.tiling, cap=MOST_PIXELS, seed=run.seed)
+            places = np.stack([drawn.rows, drawn.columns], axis=1).astype(np.int64)
+            probes = probes_at(loaded.grid.shape, places, classes[drawn.classes], run.seed)
+        found = measure_sensitivity(run, model, staged, probes)
+
+    against = "the model's own answer" if placed is None else f"the labels, {found.error:.4f} with every band"
+    summary = [*loaded.notes, *(placed.notes if placed else ())]
+    summary.append(f"Probed the {model.method} model at {found.pixels:,} pixels. Error is against {against}.")
+    return xr.Dataset(
+        {"delta_error": ("band", found.delta_error), "gradient": ("band", found.gradient)},
+        loaded.band_coords(),
+        {"summary": summary, "pixels": found.pixels, "error": found.error},
+    )
+
+
+def _in_model(labels: Labels, model: Model) -> np.ndarray:
+    """The model's number for each of the labels' classes: by name or, for unnamed ones, by code."""
+    theirs, ours = (
+        (labels.names, model.classes.names) if labels.named else (labels.codes, model.classes.codes)
+    )
+    numbers: dict[Any, int] = {key: number for number, key in enumerate(ours)}
+    if unknown := [name for name, key in zip(labels.names, theirs, strict=True) if key not in numbers]:
+        raise InputError(
+            f"{labels.name} has {listed(unknown)}, but the model knows only {listed(model.classes.names)}. "
+            "Pass labels of those classes, or leave out --labels."
+        )
+    return np.array([numbers[key] for key in theirs])
