@@ -3,14 +3,21 @@
 import contextlib
 import os
 import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import ANY
 
 from distributed import Client, LocalCluster
 
+import hyperswath
+import hyperswath_kernels
 from hyperswath.cli import main
 from hyperswath.jobs import doctor
 from hyperswath.runtime.devices import find_gpus
+from tests.services import output_of, program
 
 
 def verdicts(capsys):
@@ -28,8 +35,6 @@ def test_a_sound_machine_passes_and_is_left_as_it_was(tmp_path, s3, capsys):
 
 
 def break_the_worker(folder):
-    import sys
-
     from hyperswath.jobs import doctor
     from hyperswath_kernels import hashing
 
@@ -64,3 +69,22 @@ def test_each_fault_comes_with_its_remedy(tmp_path, capsys):
 def test_an_open_scheduler_is_a_fault():
     client = SimpleNamespace(scheduler_info=lambda: {"address": "tcp://node1:8786"})
     assert doctor._find("network", doctor._network, client) == ("network", False, ANY)
+
+
+def test_a_read_only_install_works_without_a_home(tmp_path):
+    install, work = tmp_path / "install", tmp_path / "work"
+    for package in (hyperswath, hyperswath_kernels):
+        source = Path(package.__file__).parent
+        shutil.copytree(source, install / source.name, ignore=shutil.ignore_patterns("__pycache__"))
+    work.mkdir()
+    # Root obeys file modes only once it has given up its capabilities.
+    humble = [program("setpriv"), "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
+    env = {"PYTHONPATH": str(install), "HOME": str(install / "home"), "TMPDIR": str(work)}
+    output_of("chmod", "-R", "a-w", install)
+    before = set(install.rglob("*"))
+    command = [*humble, sys.executable, "-m", "hyperswath", "doctor"]
+    done = subprocess.run(command, env=env, cwd=work, capture_output=True, text=True)
+    output_of("chmod", "-R", "u+w", install)
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout
+    assert set(install.rglob("*")) == before
+    assert len(list(work.rglob("*.nbc"))) == 1  # one kernel, for the driver and the worker

@@ -9,14 +9,18 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+import dask
 import fsspec
+import numpy as np
 import pytest
+import xarray as xr
 import yaml
 
+import hyperswath
 from hyperswath.cli import main
 from hyperswath.jobs import kubernetes
 from hyperswath.jobs.settings import Cluster
-from hyperswath.jobs.tls import write_key
+from hyperswath.jobs.tls import server_settings, write_key
 from tests.services import LOOPBACK, free_port
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
@@ -162,6 +166,20 @@ def test_an_output_that_would_be_lost_with_its_pod_is_refused(capsys, flags):
     assert "on no writable volume" in capsys.readouterr().err
 
 
+def assert_models_work_on_s3(s3, scene, address, folder):
+    labels = np.zeros(scene.shape[1:], np.uint8)
+    labels[::4, ::4] = 1 + (scene[0] > scene[0].median())[::4, ::4]
+    np.save(folder / "labels.npy", labels)
+    fsspec.filesystem("s3").put(str(folder / "labels.npy"), f"{s3}/labels.npy")
+    remote = [f"{s3}/scene.zarr", "--scheduler", address, "--tile", "64"]
+    assert main(["train", *remote, "--labels", f"{s3}/labels.npy", "-o", f"{s3}/model.npz"]) == 0
+    assert main(["classify", *remote, "--model", f"{s3}/model.npz", "-o", f"{s3}/map.zarr"]) == 0
+    hyperswath.train(scene, folder / "model.npz", labels=folder / "labels.npy", quiet=True)
+    local = hyperswath.classify(scene, model=folder / "model.npz", quiet=True)["label"]
+    assert set(np.unique(local)) == {0, 1, 2}
+    np.testing.assert_array_equal(xr.open_zarr(f"{s3}/map.zarr", mask_and_scale=False)["label"], local)
+
+
 def test_the_pods_commands_run_from_s3_to_s3(s3, scene, assert_equals_local, tmp_path, capsys):
     scene.to_zarr(f"{s3}/scene.zarr", consolidated=False)
     command = [
@@ -200,9 +218,17 @@ def test_the_pods_commands_run_from_s3_to_s3(s3, scene, assert_equals_local, tmp
         driver, *servers = (start(role, tmp_path / str(index)) for index, role in enumerate(roles))
         assert driver.wait(180) == 0
         assert re.search(r"with \d workers?, in 6 tiles", driver.stdout.read())
+        with dask.config.set(server_settings(tmp_path / "key.pem")):
+            assert_models_work_on_s3(s3, scene, re.search(r"tls://[\d.:]+", text)[0], tmp_path)
         for server in reversed(servers):
             server.terminate()
             assert server.wait(20) == 0
     assert_equals_local(f"{s3}/$(HOME).zarr")
     names = fsspec.filesystem("s3").ls(s3, refresh=True)
-    assert {name.partition("/")[2] for name in names} == {"scene.zarr", "$(HOME).zarr"}
+    assert {name.partition("/")[2] for name in names} == {
+        "scene.zarr",
+        "$(HOME).zarr",
+        "labels.npy",
+        "model.npz",
+        "map.zarr",
+    }

@@ -1,13 +1,18 @@
 """Runs submitted to a real SLURM."""
 
 import json
+import os
 import re
+import shutil
 import stat
 import urllib.error
 from pathlib import Path
 
+import fsspec
+import numpy as np
 import psutil
 import pytest
+import rasterio
 import xarray as xr
 from distributed import Client, Security
 
@@ -15,12 +20,14 @@ from hyperswath.cli import main
 from hyperswath.jobs import slurm as jobs
 from hyperswath.jobs.batch import Names
 from hyperswath.jobs.tls import write_key
+from tests.archive.projects import mapped_project
 from tests.services import answers, output_of, wait_until
 
 SMALL = ["--cores", "1", "--driver-cores", "1", "--memory", "1GiB", "--interface", "lo"]
 AWKWARD = """a "b" 'c' $(touch oops) `touch oops`; $HOME"""
 SEGMENT = ["segment", f"{AWKWARD}.nc", "-o", f"{AWKWARD}.zarr", "--segment-size", "20", "--tile", "20"]
 ON_WORKERS = "[[ $SLURM_JOB_NAME != *-worker ]] ||"
+NO_ACCESS_TO_S3 = f"{ON_WORKERS} export AWS_ACCESS_KEY_ID=nobody"
 
 
 @pytest.fixture
@@ -199,12 +206,45 @@ def test_workers_that_cannot_start_end_the_run_with_the_cause(submit, flags, cau
     assert_nothing_left(run)
 
 
+def test_a_path_that_workers_cannot_see_stops_the_run_before_it_starts(submit, s3):
+    command = ["segment", SEGMENT[1], "-o", f"{s3}/out.zarr"]
+    status, _, log = submit("--wait", "--workers", "1", "--setup", NO_ACCESS_TO_S3, command=command)
+    assert status == 2
+    assert f"cannot see {s3}/" in log and os.environ["AWS_SECRET_ACCESS_KEY"] not in log
+    assert not fsspec.filesystem("s3").find(s3)
+
+
 def test_doctor_reports_from_a_real_node(submit, s3):
-    stranger = f"{ON_WORKERS} export AWS_ACCESS_KEY_ID=nobody"
-    status, run, log = submit("--wait", "--setup", stranger, command=["doctor", ".", s3])
+    status, run, log = submit("--wait", "--setup", NO_ACCESS_TO_S3, command=["doctor", ".", s3])
     verdicts = re.findall(r"^(ok|FAIL) +(\w+) +(.*)", log, re.MULTILINE)
     assert status == 1
     assert [(check, s3 in text) for verdict, check, text in verdicts if verdict == "FAIL"] == [("path", True)]
     assert "tasks at once: 1; cores allotted: 1; library threads for each task: 1" in log
     assert len(verdicts) == 8
     assert_nothing_left(run)
+
+
+def test_a_project_is_published_from_nodes_that_cannot_reach_its_source(slurm, capsys):
+    small = {"workers": 1, "cores": 1, "driver_cores": 1, "memory": "1GiB", "interface": "lo"}
+    project = mapped_project(slurm / "nodes", cluster=small)
+    twin = shutil.copytree(project.parent, slurm / "here") / project.name
+    assert main(["ingest", str(project)]) == 0
+    shutil.rmtree(project.with_name("source"))
+    assert main(["submit", "slurm", "--wait", "--", "run", str(project), "--no-ingest"]) == 0
+    assert capsys.readouterr().err.count("joined from") == 1
+    assert main(["run", str(twin)]) == 0
+    assert (published(project) == published(twin)).mean() >= 0.9999
+
+
+def test_a_project_is_ingested_and_published_in_one_job(submit, slurm):
+    project = mapped_project(slurm)
+    status, run, log = submit("--wait", command=["run", project.name])
+    assert status == 0, log
+    assert len(np.unique(published(project))) >= 5
+    assert_nothing_left(run)
+
+
+def published(project):
+    maps = project.with_name("maps")
+    with rasterio.open(maps / json.loads((maps / "latest.json").read_text())["map"]) as raster:
+        return raster.read(1)

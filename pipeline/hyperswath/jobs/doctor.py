@@ -129,7 +129,12 @@ def _versions(client: Client) -> str:
         for address, theirs in _ask(client, f"lacks {name}", remedy, *question).items():
             if theirs != ours[name]:
                 raise _Fault(f"The worker at {address} has {name} {theirs}, not {ours[name]}. {remedy}")
+    _ask(client, "cannot load hyperswath", remedy, _load_stages)
     return ", ".join(f"{name} {number}" for name, number in ours.items())
+
+
+def _load_stages() -> None:
+    import hyperswath.runtime.run  # noqa: F401
 
 
 def _read(location: Location) -> None:
@@ -164,7 +169,7 @@ def _path(client: Client, location: Location) -> str:
         if location.is_file():
             raise NotADirectoryError
         probe.write_text("call")
-    except OSError:
+    except Exception:  # a file, or a folder that is not ours to write in
         _ask(client, f"cannot read {location}", _SHARE, _read, location)
         return f"{location} is shared, for reading" + " only" * location.is_dir()
     try:

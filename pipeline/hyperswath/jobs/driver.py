@@ -57,6 +57,10 @@ class WorkerJob(SLURMJob):
             self.refusal = str(error).rpartition("stderr:")[2].strip()
             self.status = Status.running
 
+    async def close(self) -> None:
+        await super().close()
+        self.status = Status.closed  # the cluster asserts this as it closes
+
 
 class Crew:
     """Replaces worker jobs that end. dask-jobqueue alone never notices one that dies before it joins."""
@@ -66,10 +70,10 @@ class Crew:
         self.false_starts = 0
         self.last_cause = ""
 
-    async def keep_up(self) -> None:
-        """Runs until it is cancelled, or raises `RunError` because no worker can start."""
+    async def keep_up(self, stop: asyncio.Event) -> None:
+        """Runs until told to stop, or raises `RunError` because no worker can start."""
         present, due, waits = None, 0.0, pauses()
-        while True:
+        while not stop.is_set():
             before, present = present, self._roll_call()
             if present != before:
                 due, waits = 0.0, pauses()
@@ -145,17 +149,17 @@ async def drive(settings: Cluster, run: Names, key: Path, arguments: list[str]) 
             env={TIMEOUT_VARIABLE: "inf", **os.environ, **client_environment(key)},
         )
         finished = asyncio.create_task(command.wait())
-        crew = asyncio.create_task(Crew(cluster, run, settings.workers).keep_up())
+        stop = asyncio.Event()  # cancelling the crew instead could lose track of a job being submitted
+        crew = asyncio.create_task(Crew(cluster, run, settings.workers).keep_up(stop))
         for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, crew.cancel)
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
         await asyncio.wait([finished, crew], return_when=asyncio.FIRST_COMPLETED)
-        crew.cancel()
+        stop.set()
         with suppress(ProcessLookupError):
             command.terminate()
         status = await finished
         logging.disable(logging.ERROR)  # Dask logs the connections that its own closing cuts as errors
-        with suppress(asyncio.CancelledError):
-            await crew
+        await crew
     if status < 0:
         say(f"The command was stopped by {signal.Signals(-status).name}. The same command resumes it.")
     return 128 - status if status < 0 else status

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import signal
-from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -61,14 +60,14 @@ def worker(address: str, key: str, threads: int, mebibytes: int, name: str, inte
         )
         told = asyncio.Event()
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, told.set)
-        endings = [asyncio.create_task(told.wait()), asyncio.create_task(node.finished())]
-        await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
-        if told.is_set():
+        closed = asyncio.create_task(node.finished())
+        await asyncio.wait([closed, asyncio.create_task(told.wait())], return_when=asyncio.FIRST_COMPLETED)
+        if not closed.done():
             # Wall time, preemption and eviction all start with SIGTERM. Dask fails a task that has been
             # running on four lost workers, unless their leaving was expected.
-            with suppress(OSError):
-                farewell = node.scheduler.unregister(address=node.address, expected=True, stimulus_id="TERM")
-                await asyncio.wait_for(farewell, 5)
+            farewell = node.scheduler.unregister(address=node.address, expected=True, stimulus_id="TERM")
+            endings = [closed, asyncio.create_task(farewell)]
+            await asyncio.wait(endings, timeout=5, return_when=asyncio.FIRST_COMPLETED)
         os._exit(0)  # a running task cannot be stopped otherwise, and another worker is about to repeat it
 
     asyncio.run(work())
