@@ -26,11 +26,15 @@ def _is_ours(folder: Path) -> bool:
     return os.access(folder, os.W_OK)
 
 
+def _temporary_folder() -> Path:
+    user = os.getuid() if os.name == "posix" else getpass.getuser()
+    return Path(tempfile.gettempdir(), f"hyperswath-kernels-{user}")
+
+
 @cache
 def cache_folder() -> Path:
     """Under NUMBA_CACHE_DIR, else the user's cache, else the temporary folder."""
-    user = os.getuid() if os.name == "posix" else getpass.getuser()
-    places = [user_cache_path("hyperswath"), Path(tempfile.gettempdir(), f"hyperswath-kernels-{user}")]
+    places = [user_cache_path("hyperswath"), _temporary_folder()]
     if numba.config.CACHE_DIR:
         places.insert(0, Path(numba.config.CACHE_DIR, "hyperswath"))
     base = next(filter(_is_ours, places), None) or Path(tempfile.mkdtemp(prefix="hyperswath-kernels-"))
@@ -45,7 +49,8 @@ def cache_folder() -> Path:
 
 @cache
 def _compiling() -> FileLock:
-    return FileLock(cache_folder() / "lock")
+    """A lock of this machine's, since the cache may be in a home that a whole cluster shares."""
+    return FileLock((_temporary_folder() if _is_ours(_temporary_folder()) else cache_folder()) / "lock")
 
 
 def keep_compiled(dispatcher: Any) -> Any:

@@ -73,6 +73,15 @@ def test_a_killed_worker_changes_nothing(cluster, scene, expected, tmp_path):
     np.testing.assert_array_equal(xr.open_zarr(tmp_path / "out.zarr")["segment"], expected)
 
 
+def test_a_job_that_workers_cannot_load_fails_rather_than_hangs(cluster):
+    class Foreign:
+        def __reduce__(self):
+            return __import__, ("a_module_that_only_the_driver_has",)
+
+    with open_runner(Compute(scheduler=cluster.scheduler_address)) as runner, pytest.raises(ImportError):
+        runner.map("anything", max, Foreign(), range(8))
+
+
 def test_a_folder_that_workers_cannot_see_is_refused(cluster, tmp_path):
     compute = Compute(scheduler=cluster.scheduler_address)
     with open_runner(compute) as runner, pytest.raises(hyperswath.InputError, match="cannot see"):

@@ -1,6 +1,7 @@
 """Run one task for each item on Dask: on this machine's threads, or on a `distributed` cluster."""
 
 import itertools
+import pickle
 import sys
 import threading
 import uuid
@@ -8,8 +9,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
+import cloudpickle
 import dask.threaded
 from dask.task_spec import DataNode, Task, TaskRef
 from threadpoolctl import threadpool_limits
@@ -39,7 +42,12 @@ class Job(NamedTuple):
     gpu_rank: Callable[[], int] | None
 
 
-def _run_item(job: Job, item: Any) -> Any:
+_unpack = lru_cache(maxsize=1)(pickle.loads)
+
+
+def _run_item(given: Job | bytes, item: Any) -> Any:
+    # Unpickled here, a job that a worker cannot load fails its task. As a Dask value it would hang the run.
+    job = _unpack(given) if isinstance(given, bytes) else given
     with on_gpu(job.gpu_rank()) if job.gpu_rank else nullcontext():
         return job.function(job.shared, item)
 
@@ -52,7 +60,7 @@ def plan_graph(title: str, job: Job, items: Iterable[Any], *, remote: bool = Tru
     tasks = [Task((name, _FIRST_KEY - index), _run_item, common, item) for index, item in enumerate(items)]
     graph: Graph = {task.key: task for task in tasks}
     if remote:
-        graph[common.key] = Task(common.key, Job, *job)
+        graph[common.key] = Task(common.key, bytes, cloudpickle.dumps(job))
     return graph, [task.key for task in tasks]
 
 
