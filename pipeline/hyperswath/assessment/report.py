@@ -47,7 +47,7 @@ def _figure(map: Map, title: str) -> dict[str, object]:
     images = []
     for picture in pictures(map, *_PICTURE_SIDES):
         png = io.BytesIO()
-        Image.fromarray(picture.rgba[north_up(map)]).save(png, "PNG")
+        Image.fromarray(picture.rgba[north_up(map.grid)]).save(png, "PNG")
         images.append(
             (picture.title if map.name == "segment" else title, base64.b64encode(png.getvalue()).decode())
         )

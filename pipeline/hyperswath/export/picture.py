@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hyperswath.export.maps import Map
+from hyperswath.scene.grid import Grid
 from hyperswath.scene.palette import class_colors, to_rgb
 
 _SEGMENT_COLORS = 251
@@ -32,10 +33,10 @@ def pictures(source: Map, least: int, most: int) -> list[Picture]:
     return drawn
 
 
-def north_up(source: Map) -> tuple[slice, slice]:
+def north_up(grid: Grid) -> tuple[slice, slice]:
     """Return the slices that turn a picture of the map so that north is up and east is right."""
-    transform = source.grid.transform
-    if transform is None or not (source.grid.crs and source.grid.upright):
+    transform = grid.transform
+    if transform is None or not (grid.crs and grid.upright):
         return slice(None), slice(None)
     return slice(None, None, -1 if transform.e > 0 else 1), slice(None, None, -1 if transform.a < 0 else 1)
 

@@ -33,7 +33,7 @@ def write(result: xr.Dataset, path: Path, threads: int | None) -> None:
     draw = ImageDraw.Draw(canvas)
     for number, panel in enumerate(panels):
         left = _MARGIN + panel_width * number
-        image = Image.fromarray(panel.rgba[north_up(source)])
+        image = Image.fromarray(panel.rgba[north_up(source.grid)])
         canvas.paste(image, (left, top), image)
         draw.rectangle((left - 1, top - 1, left + columns, top + rows), outline="gray")
         draw.text((left, _MARGIN), panel.title, "black", font)

@@ -61,6 +61,16 @@ def sync(path: Path) -> None:
             os.fsync(opened.fileno())
 
 
+def sync_folder(location: Location) -> None:
+    """Wait until the renames in a folder are on the disk, where the system offers that."""
+    if not is_remote(location) and os.name == "posix":
+        folder = os.open(location, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
 def make_folder(location: Location) -> None:
     """Create a folder inside an existing one. An object store has no need of them."""
     if not is_remote(location):
