@@ -117,7 +117,7 @@ def test_date_range_and_dry_run(tmp_path, capsys):
     assert ingest(project).ingested == [str(file) for file in files[1:3]]
 
 
-@pytest.mark.parametrize("location", ["data [1]", "data*/2001", "data*/**/*.nc", "links"])
+@pytest.mark.parametrize("location", ["data [1]", "data*/2001", "data*/**/*.nc", "links", "linked"])
 def test_folders_patterns_and_links(tmp_path, location):
     file = add_day(tmp_path, NDVI=1000)
     (tmp_path / "data [1]").mkdir()
@@ -125,6 +125,9 @@ def test_folders_patterns_and_links(tmp_path, location):
     (tmp_path / "links").mkdir()
     (tmp_path / "links" / file.name).symlink_to(moved)
     (tmp_path / "links" / file.name.replace("0130", "0131")).symlink_to(tmp_path / "nowhere")
+    (tmp_path / "linked").mkdir()
+    (tmp_path / "linked/2001").symlink_to(moved.parent)
+    (tmp_path / "linked/loop").symlink_to(tmp_path / "linked")
     project = write_project(tmp_path, source={"location": location})
     assert [len(ingest(project).ingested) for _ in range(2)] == [1, 0]
     os.utime(moved, (0, 1))

@@ -22,7 +22,7 @@ DEGREES = Affine(0.05, 0, BOX[0], 0, -0.05, BOX[3])
 
 
 def write_raster(path, values, transform=DEGREES, crs="EPSG:4326"):
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     count, height, width = values.shape
     with rasterio.open(path, "w", "GTiff", width, height, count, crs, transform, "float32", -1) as file:
         file.write(values)
@@ -89,11 +89,11 @@ def test_rasters_are_reprojected_as_gdal_does(tmp_path, grid, most, monkeypatch)
 
 def test_tiles_of_one_day_are_mosaicked_and_ndvi_is_computed(tmp_path):
     red_and_nir = np.array([0.1, 0.3], np.float32)[:, None, None] * np.ones(SHAPE, np.float32)
-    write_raster(tmp_path / "source/west_20010130.tif", red_and_nir[..., :8])
+    write_raster(tmp_path / "source/west/20010130.tif", red_and_nir[..., :8])
     write_raster(
-        tmp_path / "source/east_20010130.tif", red_and_nir[..., 6:] + 0.1, DEGREES @ Affine.translation(6, 0)
+        tmp_path / "source/east/20010130.tif", red_and_nir[..., 6:] + 0.1, DEGREES @ Affine.translation(6, 0)
     )
-    (tmp_path / "source/east_20010130.tif.aux.xml").write_text("<PAMDataset/>")
+    (tmp_path / "source/east/20010130.tif.aux.xml").write_text("<PAMDataset/>")
     with pytest.raises(RunError, match=r"it has 2 bands .* source\.bands names 1"):
         ingest(write_project(tmp_path, "rasters"))
     found = composited(write_project(tmp_path, "rasters", source={"bands": ["red", "nir"]}))

@@ -99,8 +99,8 @@ class Archive:
             remove_tree(folder)
 
 
-def store_name(day: date, file_name: str, stamp: str) -> str:
-    return f"{day}-{digest(file_name, stamp)}.zarr"
+def store_name(day: date, slot: str, file_name: str, stamp: str) -> str:
+    return f"{day}-{digest(slot, file_name, stamp)}.zarr"
 
 
 def make_folders(folder: Location) -> None:

@@ -1,5 +1,8 @@
 """The files that a source holds."""
 
+import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from glob import has_magic
 from pathlib import Path
@@ -9,6 +12,7 @@ import fsspec
 from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
+from hyperswath.archive.manifest import MANIFEST
 from hyperswath.archive.project import Project
 from hyperswath.archive.sources.base import Identity, Source
 from hyperswath.errors import InputError, RunError
@@ -70,6 +74,7 @@ def list_source(project: Project, source: Source) -> Listing:
         raise Unreachable(f"The source {shown} does not exist. Check source.location.")
 
     ours = tuple(f"{place}/" for place in (project.archive, project.maps))
+    base = root if not has_magic(root) or Path(root).exists() else re.split(r"[^/]*[*?\[]", root)[0]
     found, ignored = [], []
     for path, info in sorted(entries.items()):
         name = path.rpartition("/")[2]
@@ -78,6 +83,8 @@ def list_source(project: Project, source: Source) -> Listing:
             continue
         try:
             identity = source.identify(name)
+            if identity and source.names_repeat and path != root:
+                identity = identity._replace(slot=path.removeprefix(base).lstrip("/"))
         except ValueError:  # a date that no calendar has
             identity = None
         if identity is None:
@@ -91,17 +98,24 @@ def _entries(files: AbstractFileSystem, root: str) -> dict[str, dict[str, Any]]:
     local = isinstance(files, LocalFileSystem)
     if has_magic(root) and not (local and Path(root).exists()):
         entries = files.glob(root, detail=True)
-        folders = [path for path, info in entries.items() if info["type"] == "directory"]
-        for folder in folders if "**" not in root else ():
-            entries |= files.find(folder, detail=True)
-    elif local and not Path(root).is_dir():
-        entries = {root: files.info(root)} if Path(root).exists() else {}
+        folders = [path for path, info in entries.items() if info["type"] == "directory" and "**" not in root]
     else:
-        entries = files.find(root, detail=True, on_error="raise") if local else files.find(root, detail=True)
-    if local:  # a link stands for its target, whose changes count
-        links = [path for path, info in entries.items() if info.get("islink") and Path(path).is_file()]
-        entries |= {path: file_info(files, path) for path in links}
-    return entries
+        entries, folders = {}, [root]
+    if not local:
+        return entries | {path: info for at in folders for path, info in files.find(at, detail=True).items()}
+    # A link stands for its target, whose changes count.
+    paths = [path for start in entries or folders for path in _walk(Path(start), set())]
+    return {str(path): file_info(files, str(path)) for path in paths}
+
+
+def _walk(path: Path, visited: set[Path]) -> Iterator[Path]:
+    if path.is_file():
+        yield path
+    elif path.is_dir() and path.resolve() not in visited and not (path / MANIFEST).exists():
+        visited.add(path.resolve())
+        for entry in sorted(path.iterdir()):
+            with suppress(PermissionError):  # such as lost+found
+                yield from _walk(entry, visited)
 
 
 def file_info(files: AbstractFileSystem, path: str) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from hyperswath.store.locations import is_remote, make_folder, names_in, remove_
 if TYPE_CHECKING:
     from hyperswath.classification.model import Classes, Model
 
-_OURS = re.compile(r"\.?(?P<name>[0-9a-f]{16}\.(model|zarr))(\.hyperswath-(partial|lock))?")
+_OURS = re.compile(r"\.?[0-9a-f]{16}\.(model|zarr)(\.hyperswath-(partial|lock))?")
 _SIDECARS = {".shp": (".dbf", ".prj"), ".img": (".hdr",)}
 
 
@@ -122,10 +122,10 @@ def keeping_codes(model: "Model", published: dict[str, int]) -> "Model":
 
 
 def prune_models(archive: Archive, *wanted: Trained | None) -> None:
-    """Delete the models and clusters that we made, but for the wanted ones."""
+    """Delete the models and clusters that we made or began, but for the wanted ones."""
     folder = archive.folder / "models"
     kept = {name for trained in wanted if trained for name in (trained.name, trained.clusters)}
     for name in names_in(folder):
-        if (ours := _OURS.fullmatch(name)) and ours["name"] not in kept:
+        if _OURS.fullmatch(name) and name not in kept:
             remove_tree(folder / name)
             (folder / name).unlink(missing_ok=True)

@@ -108,7 +108,10 @@ def _attempt(reading: Reading, order: Order) -> Held:
 
 
 def _write_day(reading: Reading, file: SourceFile, day: date, observe: Observe) -> str | None:
-    store, raster = reading.folder / store_name(day, file.name, file.stamp), observations(reading.source)
+    store, raster = (
+        reading.folder / store_name(day, file.identity.slot, file.name, file.stamp),
+        observations(reading.source),
+    )
     chunks, written = Tiling(reading.grid.shape, CHUNK), False
     chunk = reading.source.blank(chunks.chunk)
     for block in Tiling(reading.grid.shape, BLOCK):

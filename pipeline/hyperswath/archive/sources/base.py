@@ -47,6 +47,8 @@ class Source(ABC):
     flags_water: ClassVar[bool] = False
     streams: ClassVar[bool] = False
     """Whether `open` reads any file system. Otherwise a remote file is downloaded for it."""
+    names_repeat: ClassVar[bool] = False
+    """Whether files of one name in two folders hold different data, rather than being copies."""
     cadence: Step | None = "day"
     """The period that each day stands for, if that is known."""
 

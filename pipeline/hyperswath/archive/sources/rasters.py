@@ -33,7 +33,7 @@ _RESERVED = (WATER, "day", "count", "x", "y", "spatial_ref")
 
 
 class Rasters(Source):
-    dtype = np.dtype(np.float32)
+    dtype, names_repeat = np.dtype(np.float32), True
     example = "ndvi_20010130.tif, if source.date_pattern is %Y%m%d"
 
     def __init__(self, table: SourceTable, quality: QualityTable) -> None:
