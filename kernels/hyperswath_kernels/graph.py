@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hyperswath_kernels.chains import merge_by_chains
+from hyperswath_kernels.buckets import merge_in_buckets
 from hyperswath_kernels.compile import Array, namespace
 from hyperswath_kernels.components import number_sets, unite_pairs
 from hyperswath_kernels.regions import FIRST, PIXELS, STEPS, contract
@@ -58,7 +58,7 @@ def settle(graph: Graph, limits: Sequence[int]) -> Settled:
     held = xp.zeros(len(regions), bool)
     for side in graph.sides:
         held[side[side >= 0] >> 1] = True
-    merge = merge_by_chains if xp is np else merge_in_rounds
+    merge = merge_in_buckets if xp is np else merge_in_rounds
     merged = merge(graph.table, graph.edges, held, limits[-1])
     passed = xp.where(merged.waiting, xp.cumsum(merged.waiting, dtype=np.int32) - 1, np.int32(-1))
 

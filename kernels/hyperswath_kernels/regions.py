@@ -49,7 +49,7 @@ class Merged(NamedTuple):
     steps: Array  # int16: the step at which it did, or STEPS
     table: Array  # the rows of the regions that are left hold their unions; the others are stale
     waiting: Array  # bool: regions left that are held, or that still have an edge under the limit
-    edges: Array  # int32 (2, edge): those edges, once each
+    edges: Array  # int32 (2, edge): those edges
 
 
 def step_of(cost: float) -> int:
@@ -63,18 +63,23 @@ def cost_of(step: int) -> float:
 
 
 @formula
-def pair_key(table: Array, a: int, b: int) -> np.int64:
-    """The key of a pair, packed in 9 + 25 + 28 bits. Equal keys go in order of the first pixels."""
+def pair_step(table: Array, a: int, b: int) -> np.int64:
+    """The step of a pair's cost, or STEPS if their union would be too large."""
     pixels = table[a, PIXELS] + table[b, PIXELS]
     norm = 0.0
     for column in range(SUMS, len(table[a])):
-        total = np.float64(table[a, column] + table[b, column])
+        total = np.float64(table[a, np.uint64(column)] + table[b, np.uint64(column)])
         norm += total * total
     size = np.float64(pixels)
     cost = np.float64(table[a, SQUARES] + table[b, SQUARES]) - norm / size + PIXEL_PRICE * size
-    step = (float_bits(cost) >> 49) - _STEP_OF_ONE
+    return (float_bits(cost) >> 49) - _STEP_OF_ONE if pixels <= MOST_PIXELS else np.int64(STEPS)
+
+
+@formula
+def full_key(table: Array, a: int, b: int, step: int) -> np.int64:
+    """The key of a pair, packed in 9 + 25 + 28 bits. Equal keys go in order of the first pixels."""
     tie = hash_pair(min(table[a, FIRST], table[b, FIRST]), max(table[a, FIRST], table[b, FIRST])) >> 35
-    return (step << STEP_SHIFT) | (pixels << 28) | tie if pixels <= MOST_PIXELS else np.int64(NEVER)
+    return (step << STEP_SHIFT) | ((table[a, PIXELS] + table[b, PIXELS]) << 28) | tie
 
 
 @formula

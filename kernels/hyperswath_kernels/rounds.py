@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from hyperswath_kernels.compile import Array, atomic_min, first, kernel, namespace, stride
-from hyperswath_kernels.regions import NEVER, STEP_SHIFT, STEPS, Merged, absorb, pair_key
+from hyperswath_kernels.regions import NEVER, STEPS, Merged, absorb, full_key, pair_step
 
 _NOBODY = np.iinfo(np.int32).max
 _ROUNDS_BETWEEN_SORTS = 6
@@ -18,8 +18,9 @@ def _price_edges(count: int, table: Array, edges: Array, limit: int, keys: Array
         b = edges[1, e]
         keys[e] = NEVER
         if a != b:
-            key = pair_key(table, a, b)
-            if key < limit:
+            step = pair_step(table, a, b)
+            if step < limit:
+                key = full_key(table, a, b, step)
                 keys[e] = key
                 atomic_min(cheapest, a, key)
                 atomic_min(cheapest, b, key)
@@ -68,7 +69,7 @@ def _distinct(edges: Array) -> Array:
 
 
 def merge_in_rounds(table: Array, edges: Array, held: Array, limit: int) -> Merged:
-    """What `merge_by_chains` gives, on either device."""
+    """What `merge_in_buckets` gives, on either device."""
     xp = namespace(table)
     table, regions = table.copy(), len(table)
     parents, steps = xp.arange(regions, dtype=np.int32), xp.full(regions, STEPS, np.int16)
@@ -78,7 +79,7 @@ def merge_in_rounds(table: Array, edges: Array, held: Array, limit: int) -> Merg
         count = edges.shape[1]
         keys, cheapest = xp.empty(count, np.int64), xp.full(regions, NEVER, np.int64)
         partners, busy = xp.full(regions, _NOBODY, np.int32), xp.zeros(1, bool)
-        _price_edges(count, table, edges, limit << STEP_SHIFT, keys, cheapest)
+        _price_edges(count, table, edges, limit, keys, cheapest)
         _propose(count, edges, keys, cheapest, partners)
         _merge_mutual(regions, table, parents, steps, partners, cheapest, held, busy)
         _redirect(count, edges, keys, parents)

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 import hyperswath
 from hyperswath.api import segment as api
 from hyperswath.scene import load_scene
-from hyperswath_kernels import graph
+from hyperswath_kernels import buckets, graph
 from hyperswath_kernels.regions import FEATURE_DEVIATION
 from hyperswath_kernels.rounds import merge_in_rounds
 from tests.reference import heap_segments, step_of
@@ -30,21 +30,23 @@ def components(ids, wraps):
     return len(np.unique(labels[ids.ravel() > 0]))
 
 
-@pytest.mark.parametrize("merge", [graph.merge_by_chains, merge_in_rounds], ids=["chains", "rounds"])
+@pytest.mark.parametrize("merge", [graph.merge_in_buckets, merge_in_rounds], ids=["buckets", "rounds"])
 @settings(max_examples=60)
 @given(
     scene=scenes(),
     tile=st.sampled_from([3, 4, 5, 7, 8, 13, 100]),
+    run_bits=st.sampled_from([2, 5, 16]),
     scales=st.lists(st.sampled_from([0.05, 0.3, 1, 4, 20, 1e4]), min_size=1, max_size=3, unique=True).map(
         sorted
     ),
 )
-def test_tiles_give_the_whole_scene_heap(merge, scene, tile, scales):
+def test_tiles_give_the_whole_scene_heap(merge, scene, tile, run_bits, scales):
     fits = []
     with pytest.MonkeyPatch.context() as patch:
         fit_features = api.fit_features
         patch.setattr(api, "fit_features", lambda *given: fits.append(fit_features(*given)) or fits[0])
-        patch.setattr(graph, "merge_by_chains", merge)
+        patch.setattr(graph, "merge_in_buckets", merge)
+        patch.setattr(buckets, "RUN_BITS", run_bits)
         levels = segment(scene, scale=scales, tile=tile).reshape(len(scales), *scene.shape[1:])
 
     wraps, whole = "lon" in scene.dims, load_scene(scene)

@@ -106,7 +106,7 @@ class Tree:
 
     def pieces(self, tile: int) -> np.ndarray:
         """The piece of each of a tile's pixels, int32 (row, column), -1 where missing."""
-        return self.load(0, tile, "pieces")["pieces"]
+        return self.load(0, tile, "pieces")["pieces"].astype(np.int32, copy=False)
 
     def levels(self, tile: int) -> list[TileLevel]:
         """A tile's segments at each level, finest first."""
@@ -159,7 +159,8 @@ def _segment_tile(job: _Job, index: int) -> Record | None:
         return None
     atoms, settled = found
     finest, xp = settled.levels[0], namespace(atoms)
-    pieces = xp.concatenate([finest.members, xp.full(1, -1, np.int32)])[atoms]  # -1 finds the last entry
+    numbers = xp.concatenate([finest.members, xp.full(1, -1, np.int32)])  # -1 finds the last entry
+    pieces = numbers.astype(np.int16 if len(finest.table) < 2**15 else np.int32)[atoms]
     settled.levels[0] = finest._replace(members=np.arange(len(finest.table), dtype=np.int32))
     record = _to_record(settled)
     return record | {
