@@ -17,7 +17,7 @@ from hyperswath_kernels import lrr
 from tests.benchmarks import datasets, harness
 
 CLOSE_ENOUGH = 1.002
-PENALTIES = list(product((0.1, 0.3, 1, 3), (1.2, 1.6)))
+PENALTIES = list(product((1, 0.3, 0.1), (1.05, 1.2, 1.4)))
 
 
 def objective(codes, pixels, dictionary, weight):
@@ -27,7 +27,7 @@ def objective(codes, pixels, dictionary, weight):
 
 
 def inexact_alm(pixels, dictionary, weight, penalty, growth):
-    """Yield each iteration's codes. The low-rank copy is the one whose objective falls sooner."""
+    """Yield each iteration's codes and their low-rank copy, either of which may be the better answer."""
     inverse = np.linalg.inv(np.eye(dictionary.shape[1]) + dictionary.T @ dictionary).astype(np.float32)
     codes, copy_dual = np.zeros((2, dictionary.shape[1], pixels.shape[1]), np.float32)
     errors, dual = np.zeros((2, *pixels.shape), np.float32)
@@ -45,7 +45,7 @@ def inexact_alm(pixels, dictionary, weight, penalty, growth):
         dual = (shifted - errors) / growth
         copy_dual = (copy_dual + codes - low_rank) / growth
         penalty *= growth
-        yield low_rank
+        yield codes, low_rank
 
 
 def cost(function):
@@ -76,8 +76,8 @@ def compare(pixels, dictionary, fidelity):
     )
     fewest, best = 60, None
     for setting in PENALTIES:
-        for n, codes in enumerate(islice(inexact_alm(pixels, dictionary, weight, *setting), fewest - 1), 1):
-            if objective(codes, pixels, dictionary, weight) <= goal:
+        for n, answers in enumerate(islice(inexact_alm(pixels, dictionary, weight, *setting), fewest - 1), 1):
+            if min(objective(codes, pixels, dictionary, weight) for codes in answers) <= goal:
                 fewest, best = n, setting
                 break
     seconds, peak = cost(lambda: ours(needed))
@@ -99,7 +99,7 @@ def main():
     dictionary = pixels[:, np.flatnonzero(datasets.per_class(scene, 0)[0])]
     harness.header("Weight x sqrt(pixels)", "hyperswath", "Inexact ALM", "Ratio (target 3x)")
     with threadpool_limits(1):
-        for fidelity in (15, 100):
+        for fidelity in (5, 15, 50):
             compare(pixels, dictionary, fidelity)
 
 

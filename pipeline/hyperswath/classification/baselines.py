@@ -97,10 +97,15 @@ class Svm(_PixelMethod):
     name = "svm"
     candidates = tuple({"C": c, "gamma": gamma} for gamma in (1, 0.25, 4) for c in (100, 10, 1000))
     MOST_EXAMPLES = 10_000
+    MOST_CLASSES = 64
 
     def fit(self, examples: Examples, seed: int, **settings: float) -> Classifier:
         from sklearn.svm import SVC
 
+        if examples.class_count > self.MOST_CLASSES:
+            raise InputError(
+                f"svm takes up to {self.MOST_CLASSES} classes, since it compares every pair. Use lrr-map."
+            )
         examples = examples.take(spread_over_classes(examples.classes, self.MOST_EXAMPLES, seed))
         spectra = _spectra(examples.context)
         gamma = settings["gamma"] / spectra.shape[1]

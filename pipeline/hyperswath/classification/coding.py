@@ -66,7 +66,7 @@ def _whitening(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
     freedom = max(len(features) - np.count_nonzero(sizes), 0)
     # A few classes span few directions, and reshaping by them would hide what else tells new ground apart.
     spanned = min(float(np.count_nonzero(sizes) - 1) / features.shape[1], 1.0)
-    trust = _TRUST * spanned * freedom / (freedom + features.shape[1])
+    trust = _TRUST * spanned**2 * freedom / (freedom + features.shape[1])
     spreads, axes = _principal(features - targets @ means)
     whitening = (axes / np.sqrt(1 - trust + trust * spreads)).T
     spreads, axes = _principal((means[sizes > 0] - means[sizes > 0].mean(axis=0)) @ whitening.T)

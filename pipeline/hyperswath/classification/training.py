@@ -175,8 +175,13 @@ def _accuracy_notes(accuracy: float | None, representative: bool, unchecked: lis
     if accuracy is None:
         return ["With one label a class, accuracy cannot be cross-validated nor confidence calibrated."]
     notes = [f"Cross-validated accuracy: {100 * accuracy:.1f} %, holding out neighbouring labels together."]
+    notes.append(
+        "Ground unlike any that is labelled will do worse; `sample` and `assess` measure the whole map."
+    )
     if unchecked:
         notes.append(f"That leaves out {listed(unchecked)}, whose labels are all in one place.")
     if not representative:
-        notes.append("The labels cover little of the scene, so expect less accuracy than that far from them.")
+        notes.append(
+            "The labels are in few places, so they were checked against closer ones than most pixels have."
+        )
     return notes
