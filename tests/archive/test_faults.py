@@ -24,7 +24,7 @@ STEPS = {
     "replacing a composite": r"rename.*2001-11/draft\.zarr', '",
     "replacing the metrics": r"rename.*composites/metrics\.zarr",
     "saving the model": r"rename.*models/\w+\.model'",
-    "clearing up after training": r"rename.*model\.hyperswath-partial/trash",
+    "clearing up after training": r"remove.*model\.hyperswath-lock",
     "classifying": r"rename.*candidate.*/label/c/",
     "filling the folder": r"rename.*item\.json",
     "switching latest": r"rename.*latest\.json",
