@@ -1,5 +1,7 @@
 """The memory plan: a tile size that fits the workers, or a refusal before any work starts."""
 
+import ctypes
+import platform
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,6 +40,12 @@ def usable_memory() -> int:
     limits = [path.read_text().strip() for path in _CGROUP_LIMITS if path.exists()]
     whole = psutil.virtual_memory().total
     return min([whole, allocated_memory() or whole, *(int(limit) for limit in limits if limit.isdigit())])
+
+
+def return_freed_memory() -> None:
+    """Hand back what glibc kept from earlier tasks. It cannot reuse that for large arrays."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def plan_tile(

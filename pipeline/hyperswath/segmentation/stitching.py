@@ -13,6 +13,7 @@ import numpy as np
 from dask.utils import format_bytes
 
 from hyperswath.errors import RunError
+from hyperswath.runtime.memory import return_freed_memory
 from hyperswath.runtime.run import Run
 from hyperswath.scene import Scene
 from hyperswath.segmentation.fit import Fit
@@ -24,6 +25,7 @@ from hyperswath_kernels.graph import Graph, Settled, settle, stitch
 from hyperswath_kernels.regions import FIRST, PIXELS, SUMS
 
 SIZE_BINS = 42
+_LARGE_STITCH_BYTES = 64 << 20
 _STITCH_OVERHEAD = 6
 """A stitch's peak memory over the size of its input graphs, with one more for each level."""
 _TOTALS = ("merges", "finished", "pixels")
@@ -193,6 +195,8 @@ def _stitch_node(node: tuple[_Job, int], index: int) -> Record | None:
             f"thread has {format_bytes(job.budget)}. Run again with fewer --workers or more memory; the "
             "finished tiles are kept."
         )
+    if need > _LARGE_STITCH_BYTES:
+        return_freed_memory()
 
     graphs = [
         _graph_of(r, below.window(c).shape, job.fit.features) for r, c in zip(records, children, strict=True)
