@@ -20,6 +20,7 @@ from hyperswath_kernels.compile import Array, namespace, to_host
 
 NEWTON_STEPS = 3
 FIRST_STEP = 0.4
+SAMPLE = 1024
 EIGENVALUE_FLOOR = 1e-7
 
 
@@ -63,7 +64,7 @@ def fit(
     memory does not grow with the pixels. A weight of c / sqrt(pixels) gives a sample the whole's solution.
     """
     dictionary = np.asarray(dictionary, np.float64)
-    covariance, step, last = np.eye(dictionary.shape[1]), FIRST_STEP, np.inf
+    covariance, step, last = _first_guess(dictionary, tiles, weight), FIRST_STEP, np.inf
     for iteration in range(1, most_iterations + 1):
         coder = _coder(dictionary, covariance, weight)
         moment, error = np.zeros((len(dictionary),) * 2), 0.0
@@ -81,10 +82,26 @@ def fit(
         # Z + shift D' U q is a gradient step. Shrinking its singular values by as much keeps the optimum
         # where it is, and lets the subspace still turn once W has all but lost its other directions.
         moved = coder.lift + shift * dictionary.T @ coder.basis.T
-        values, vectors = np.linalg.eigh(moved @ moment @ moved.T)
-        values = np.sqrt(np.maximum(values, 0)) - shift
-        covariance = (vectors * np.maximum(values, EIGENVALUE_FLOOR * abs(values[-1]))) @ vectors.T
+        covariance = _root(moved @ moment @ moved.T, shift)
     return Fit(coder, scatter, objective, iteration)
+
+
+def _first_guess(dictionary: np.ndarray, tiles: Iterable[Array], weight: float) -> np.ndarray:
+    """W from an even sample, if the pixels are many; it grows as the root of their number."""
+    widths = [tile.shape[1] for tile in tiles]
+    count = sum(widths)
+    if count < 8 * max(SAMPLE, len(widths)):
+        return np.eye(dictionary.shape[1])
+    parts = [tile[:, :: count // SAMPLE].copy() for tile in tiles]
+    ratio = count / sum(part.shape[1] for part in parts)
+    return _root(ratio * fit(dictionary, parts, weight * ratio**0.5, tolerance=3e-3).scatter, 0)
+
+
+def _root(scatter: np.ndarray, shift: float) -> np.ndarray:
+    """The square root of a matrix, with its eigenvalues lowered by `shift` but kept above 0."""
+    values, vectors = np.linalg.eigh(scatter)
+    values = np.sqrt(np.maximum(values, 0)) - shift
+    return (vectors * np.maximum(values, EIGENVALUE_FLOOR * abs(values[-1]))) @ vectors.T
 
 
 def _coder(dictionary: np.ndarray, covariance: np.ndarray, weight: float) -> Coder:

@@ -43,6 +43,15 @@ def test_tiles_fit_and_code_as_the_whole_does():
     )
 
 
+def test_starting_from_a_sample_reaches_the_same_optimum(monkeypatch):
+    data, dictionary = problem(10, 8, pixels=9000)
+    warm = lrr.fit(dictionary, [data], 0.02, tolerance=1e-6)
+    monkeypatch.setattr(lrr, "SAMPLE", 9000)
+    cold = lrr.fit(dictionary, [data], 0.02, tolerance=1e-6)
+    assert warm.objective == pytest.approx(cold.objective, rel=1e-4)
+    assert warm.iterations < cold.iterations
+
+
 def test_the_codes_have_the_subspaces_rank_and_the_errors_are_the_corrupted_pixels():
     data, dictionary = problem(30, 20, pixels=200)
     codes = lrr.encode(lrr.fit(dictionary, [data], 0.05, tolerance=1e-6).coder, data)
