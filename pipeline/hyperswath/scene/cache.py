@@ -27,6 +27,14 @@ _held = 0
 _lock = threading.Lock()
 
 
+def forget_blocks() -> None:
+    """Empty the cache, to make room for work that reads no scene."""
+    global _held
+    with _lock:
+        _blocks.clear()
+        _held = 0
+
+
 class CachingReader(Reader):
     """A reader for libraries that decode a whole block for any part of it."""
 

@@ -16,6 +16,7 @@ from hyperswath.errors import RunError
 from hyperswath.runtime.memory import return_freed_memory
 from hyperswath.runtime.run import Run
 from hyperswath.scene import Scene
+from hyperswath.scene.cache import forget_blocks
 from hyperswath.segmentation.fit import Fit
 from hyperswath.segmentation.tiles import settle_window
 from hyperswath.store.scratch import Record, Scratch
@@ -196,6 +197,7 @@ def _stitch_node(node: tuple[_Job, int], index: int) -> Record | None:
             "finished tiles are kept."
         )
     if need > _LARGE_STITCH_BYTES:
+        forget_blocks()
         return_freed_memory()
 
     graphs = [
