@@ -17,8 +17,7 @@ MOST_SEGMENTS = 1000
 MOST_BATCH = 500
 SHORTLIST = 1.5
 """Mean shift thins a list of this many times the batch."""
-BANDWIDTH = 1.0
-"""Of mean shift, in median distances from the shortlist to the nearest label."""
+_NARROWINGS = 0.8 ** np.arange(30)
 LIKENESS = 0.7
 """A free label's spectrum is at most this far from its source's, if other classes' labels are 1 away."""
 _PEAK_PIXELS = 4096
@@ -77,13 +76,13 @@ def choose(
         pixels = pixels[_cover(*settings, doubts=doubts, count=count)]
     pixels = pixels[:count]
     if strategy.modes:
-        spectra = pool.means(pixels)[:, FINE]
-        bandwidth = BANDWIDTH * float(np.median(_nearest(spectra, known.means[:, FINE])))
-        pixels = pixels[np.sort(np.unique(mean_shift(spectra, bandwidth), return_index=True)[1])]
+        pixels = pixels[_one_a_mode(pool.means(pixels)[:, FINE], known.means[:, FINE], size / 2)]
 
     free = np.zeros(len(pixels), bool)
     if strategy.free:
-        free[:] = [_inherits(pool, pixel, int(chances[:, pixel].argmax()), known) for pixel in pixels]
+        free[:] = [
+            _inherits(pool, pixel, int(chances[:, pixel].argmax()), known) for pixel in pixels.tolist()
+        ]
         free[0] &= not free.all()
     return Choice(pixels[~free][:size], pixels[free])
 
@@ -115,6 +114,18 @@ def _cover(points: np.ndarray, labelled: np.ndarray, *, doubts: np.ndarray, coun
         picked.append(int(gains.argmax()))
         covered = np.maximum(covered, likeness[picked[-1]])
     return picked
+
+
+def _one_a_mode(spectra: np.ndarray, labelled: np.ndarray, least: float) -> np.ndarray:
+    """The first point of each mode.
+
+    The bandwidth is the typical distance to a label, or less if that would leave under `least` modes.
+    """
+    for bandwidth in np.median(_nearest(spectra, labelled)) * _NARROWINGS:
+        firsts = np.unique(mean_shift(spectra, bandwidth), return_index=True)[1]
+        if len(firsts) >= min(least, len(spectra)):
+            break
+    return np.sort(firsts)
 
 
 def _inherits(pool: Pool, pixel: int, predicted: int, known: Known) -> bool:

@@ -111,7 +111,7 @@ class Simulation:
         return np.array(self.reference.names, object)[classes]
 
     def _answered(self, batch: pd.DataFrame) -> pd.DataFrame:
-        return batch.assign(**{CLASS: np.where(batch["status"] == sheets.ASKED, self._names(batch), None)})
+        return batch.assign(**{CLASS: pd.Series(self._names(batch)).where(batch["status"] == sheets.ASKED)})
 
     def _sources(self, sheet: pd.DataFrame) -> Sources:
         return read_sources(sheets.as_points(sheet, self.reference.grid), self.reference.grid)

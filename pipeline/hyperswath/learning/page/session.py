@@ -19,7 +19,7 @@ from hyperswath.learning.page.views import Viewer
 from hyperswath.learning.rounds import next_batch, train_on
 from hyperswath.learning.selection import Strategy
 from hyperswath.scene.grid import Grid
-from hyperswath.scene.palette import class_colors, colors_for
+from hyperswath.scene.palette import colors_for
 from hyperswath.store.locations import sync_folder
 from hyperswath.store.publish import Claim
 
@@ -152,14 +152,8 @@ class Session:
         return self._by_code.get(name, name)
 
     def colors(self) -> dict[str, str]:
-        """By `name_key`. A new class changes no other's."""
-        colors: dict[str, str] = {}
-        for name in self.names():
-            offered = [*colors_for([name]), *class_colors(len(colors) + 1)]
-            colors[name_key(name)] = next(
-                (each for each in offered if each not in colors.values()), offered[-1]
-            )
-        return colors
+        """By `name_key`."""
+        return dict(zip(map(name_key, names := self.names()), colors_for(names), strict=True))
 
     def state(self) -> dict[str, Any]:
         """All that the page shows apart from pictures, as JSON values."""

@@ -19,9 +19,9 @@ async function request(path, body) {
   throw Object.assign(new Error(reply.problem ?? `The server failed (${response.status}). See its terminal.`), reply);
 }
 
-// Pictures hold until the model changes, which lets the next query's be fetched ahead.
+// Pictures hold until the model or colours change, which lets the next query's be fetched ahead.
 function picture(path) {
-  const key = `${state.model} ${path}`;
+  const key = `${state.model} ${state.classes.map((each) => each.color)} ${path}`;
   if (!fetched.has(key)) {
     fetched.set(key, request(path));
     fetched.get(key).catch(() => fetched.delete(key));
