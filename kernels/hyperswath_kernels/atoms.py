@@ -4,6 +4,7 @@ import numpy as np
 
 from hyperswath_kernels.compile import (
     Array,
+    Int,
     atomic_add,
     atomic_min,
     first,
@@ -32,7 +33,7 @@ def _add_differences(count: int, here: Array, right: Array, below: Array, across
 
 
 @formula
-def _link_key(distance: int, place: int, direction: int, cluster: int, other: int) -> np.int64:
+def _link_key(distance: Int, place: Int, direction: Int, cluster: Int, other: Int) -> Int:
     key = (distance << 23) | (hash_pair(place, direction) >> 43 << 3)
     return key if (cluster == other) & (cluster != MISSING) else np.int64(_NO_LINK)
 
@@ -66,7 +67,7 @@ def _add_pixels(count: int, atoms: Array, places: Array, features: Array, table:
     for i in range(first(), count, stride()):
         if atoms[i] >= 0:
             row = table[atoms[i]]
-            squares = 0
+            squares = np.int64(0)
             for feature in range(len(features)):
                 value = np.int64(features[feature, i])
                 squares += value * value

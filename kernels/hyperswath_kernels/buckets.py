@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hyperswath_kernels.compile import cpu_loop, formula
+from hyperswath_kernels.compile import Int, cpu_loop, formula
 from hyperswath_kernels.regions import NEVER, STEPS, Merged, absorb, full_key, pair_step
 
 RUN_BITS = 16
@@ -43,7 +43,7 @@ class _Work(NamedTuple):
 
 
 @formula
-def _edge(a: int, b: int) -> np.uint64:
+def _edge(a: Int, b: Int) -> np.uint64:
     return (_word(_region(min(a, b))) << _HALF) | _word(_region(max(a, b)))
 
 
@@ -53,7 +53,7 @@ def _ends(edge: np.uint64) -> tuple[np.uint32, np.uint32]:
 
 
 @formula
-def _file(buckets: _Buckets, bucket: int, edge: np.uint64) -> None:
+def _file(buckets: _Buckets, bucket: Int, edge: np.uint64) -> None:
     slot = buckets.ends[_word(bucket)]
     buckets.pool[_word(slot)] = edge
     slot += 1
@@ -65,7 +65,7 @@ def _file(buckets: _Buckets, bucket: int, edge: np.uint64) -> None:
 
 
 @cpu_loop
-def _take(buckets: _Buckets, bucket: int, edges: np.ndarray) -> int:
+def _take(buckets: _Buckets, bucket: Int, edges: np.ndarray) -> Int:
     """Empty a bucket into `edges`, and count them."""
     last, filled, count = buckets.ends[bucket] >> _PAGE_BITS, buckets.ends[bucket] % _PAGE, 0
     page = last
@@ -81,7 +81,7 @@ def _take(buckets: _Buckets, bucket: int, edges: np.ndarray) -> int:
 
 
 @formula
-def _root(roots: np.ndarray, region: np.uint32) -> np.uint32:
+def _root(roots: np.ndarray, region: Int) -> Int:
     root = roots[roots[region]]
     while roots[root] != root:
         root = roots[root]
@@ -90,7 +90,7 @@ def _root(roots: np.ndarray, region: np.uint32) -> np.uint32:
 
 
 @cpu_loop
-def _refresh(work: _Work, count: int) -> int:
+def _refresh(work: _Work, count: Int) -> Int:
     """Point the edges at today's regions, and drop loops and repeats. No branch here depends on the data."""
     edges, seen, kept, bits = work.edges, work.seen, _word(0), 4
     while bits < _SEEN_BITS and 1 << bits < 2 * count:
@@ -108,14 +108,14 @@ def _refresh(work: _Work, count: int) -> int:
 
 
 @formula
-def _offer(work: _Work, region: np.uint32, other: np.uint32, key: int) -> None:
+def _offer(work: _Work, region: Int, other: Int, key: Int) -> None:
     best, partner = work.cheapest[region], work.partners[region]
     work.partners[region] = other if (key < best) | ((key == best) & (other < partner)) else partner
     work.cheapest[region] = min(best, key)
 
 
 @cpu_loop
-def _price(state: Merged, buckets: _Buckets, work: _Work, count: int, step: int, limit: int) -> int:
+def _price(state: Merged, buckets: _Buckets, work: _Work, count: Int, step: Int, limit: Int) -> Int:
     """Keep the edges that are at this step, and file the others."""
     kept = _word(0)
     for i in range(count):
@@ -136,7 +136,7 @@ def _price(state: Merged, buckets: _Buckets, work: _Work, count: int, step: int,
 
 
 @cpu_loop
-def _merge_mutual(state: Merged, work: _Work, count: int) -> int:
+def _merge_mutual(state: Merged, work: _Work, count: Int) -> Int:
     """Merge along the edges that are the cheapest of both their ends, and keep the others."""
     waiting, cheapest, partners, kept = state.waiting, work.cheapest, work.partners, _word(0)
     for i in range(count):
@@ -158,7 +158,7 @@ def _merge_mutual(state: Merged, work: _Work, count: int) -> int:
 
 
 @cpu_loop
-def _drain(state: Merged, buckets: _Buckets, work: _Work, source: int, limit: int) -> None:
+def _drain(state: Merged, buckets: _Buckets, work: _Work, source: Int, limit: Int) -> None:
     """Merge along one bucket's edges until each is gone, over the limit or left over."""
     for step in range(limit):
         count = _take(buckets, step if step else source, work.edges)  # no cost is as low as step 0
@@ -170,7 +170,7 @@ def _drain(state: Merged, buckets: _Buckets, work: _Work, source: int, limit: in
 
 @cpu_loop
 def _file_by_run(
-    edges: np.ndarray, buckets: _Buckets, spare: np.ndarray, waiting: np.ndarray, run_bits: int
+    edges: np.ndarray, buckets: _Buckets, spare: np.ndarray, waiting: np.ndarray, run_bits: Int
 ) -> None:
     for start in range(0, edges.shape[1], len(spare)):
         count = _word(0)

@@ -27,9 +27,14 @@ from hyperswath_kernels.caching import keep_compiled
 Array = Any
 """A NumPy or CuPy array."""
 
+Int = Any
+"""An integer in compiled code, of whatever width and sign the compiler infers."""
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"nogil": True, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+_WITHOUT_RUNTIME = _OPTIONS | {"_nrt": False}
+"""Without Numba's runtime nothing can be allocated, and passing an array costs no reference count."""
 
 
 def namespace(array: Array) -> ModuleType:
@@ -53,13 +58,12 @@ def cpu_only(function: Function) -> Function:
 
 def cpu_loop(function: Function) -> Function:
     """Like `cpu_only`, for a hot loop that allocates nothing, and so need not count references."""
-    return cast(Function, keep_compiled(numba.njit(_nrt=False, **_OPTIONS)(function)))
+    return cast(Function, keep_compiled(numba.njit(**_WITHOUT_RUNTIME)(function)))
 
 
 def formula(function: Function) -> Function:
     """Compile a scalar function that kernels call on either device."""
-    # Without Numba's runtime, passing an array costs no reference count.
-    return cast(Function, numba.njit(_nrt=False, forceinline=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(forceinline=True, **_WITHOUT_RUNTIME)(function))
 
 
 class Kernel:
@@ -97,13 +101,13 @@ def stride() -> int:
 
 
 @formula
-def atomic_add(array: Array, index: int, value: Any) -> None:
+def atomic_add(array: Array, index: Int, value: Any) -> None:
     """Add to one element of a 1-D int32, int64, float32 or float64 array, safely among threads."""
     array[index] += value
 
 
 @formula
-def atomic_min(array: Array, index: int, value: int) -> np.int64:
+def atomic_min(array: Array, index: Int, value: Int) -> Int:
     """Lower one element of a 1-D int32 or int64 array to `value`, safely among threads. Returns the old."""
     before = np.int64(array[index])
     array[index] = min(before, value)
@@ -111,10 +115,12 @@ def atomic_min(array: Array, index: int, value: int) -> np.int64:
 
 
 @intrinsic
-def float_bits(context: Any, value: Any) -> Any:
-    """The bit pattern of a float64, as an int64."""
-
+def _bitcast(context: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.bitcast(arguments[0], context.get_value_type(numba.int64))
 
     return numba.int64(numba.float64), generate
+
+
+float_bits = cast(Callable[[Any], Int], _bitcast)
+"""The bit pattern of a float64, as an int64."""

@@ -2,11 +2,21 @@
 
 import numpy as np
 
-from hyperswath_kernels.compile import Array, atomic_min, cpu_only, first, formula, kernel, namespace, stride
+from hyperswath_kernels.compile import (
+    Array,
+    Int,
+    atomic_min,
+    cpu_only,
+    first,
+    formula,
+    kernel,
+    namespace,
+    stride,
+)
 
 
 @formula
-def find(parents: Array, member: int) -> np.int64:
+def find(parents: Array, member: Int) -> Int:
     """The root of a member's tree."""
     root = np.int64(member)
     while parents[root] != root:
@@ -15,7 +25,7 @@ def find(parents: Array, member: int) -> np.int64:
 
 
 @formula
-def unite(parents: Array, one: int, other: int) -> None:
+def unite(parents: Array, one: Int, other: Int) -> None:
     """Join two members' sets, safely among threads."""
     a = find(parents, one)
     b = find(parents, other)

@@ -51,7 +51,7 @@ def _search(
             for leaf in range(total):
                 gap = value - min(max(value, low[axis, leaf]), high[axis, leaf])
                 bounds[thread, leaf] += gap * gap
-        home, closest = np.int64(0), bounds[thread, 0]
+        home, closest = 0, bounds[thread, 0]
         for leaf in range(total):
             if bounds[thread, leaf] < closest:
                 home, closest = leaf, bounds[thread, leaf]

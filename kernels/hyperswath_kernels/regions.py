@@ -14,6 +14,7 @@ import numpy as np
 
 from hyperswath_kernels.compile import (
     Array,
+    Int,
     atomic_add,
     atomic_min,
     first,
@@ -63,7 +64,7 @@ def cost_of(step: int) -> float:
 
 
 @formula
-def pair_step(table: Array, a: int, b: int) -> np.int64:
+def pair_step(table: Array, a: Int, b: Int) -> Int:
     """The step of a pair's cost, or STEPS if their union would be too large."""
     pixels = table[a, PIXELS] + table[b, PIXELS]
     norm = 0.0
@@ -76,14 +77,14 @@ def pair_step(table: Array, a: int, b: int) -> np.int64:
 
 
 @formula
-def full_key(table: Array, a: int, b: int, step: int) -> np.int64:
+def full_key(table: Array, a: Int, b: Int, step: Int) -> Int:
     """The key of a pair, packed in 9 + 25 + 28 bits. Equal keys go in order of the first pixels."""
     tie = hash_pair(min(table[a, FIRST], table[b, FIRST]), max(table[a, FIRST], table[b, FIRST])) >> 35
     return (step << STEP_SHIFT) | ((table[a, PIXELS] + table[b, PIXELS]) << 28) | tie
 
 
 @formula
-def absorb(table: Array, parents: Array, steps: Array, keeper: int, other: int, key: int) -> None:
+def absorb(table: Array, parents: Array, steps: Array, keeper: Int, other: Int, key: Int) -> None:
     """Merge `other` into the earlier region `keeper`."""
     for column in range(PIXELS, len(table[keeper])):
         table[keeper, column] += table[other, column]

@@ -41,7 +41,7 @@ def _find_runs(segments: np.ndarray, areas: np.ndarray, sizes: np.ndarray) -> np
 
 
 def segment_sums(
-    segments: np.ndarray, count: int, bands: np.ndarray, offsets: np.ndarray, areas: np.ndarray
+    segments: np.ndarray, count: int, bands: np.ndarray, offsets: np.ndarray, areas: np.ndarray | float
 ) -> np.ndarray:
     """Sums over each of `count` segments, float64 (segment, 2 + 3 * band), which add across tiles.
 

@@ -54,7 +54,7 @@ def join_basins(points: np.ndarray, basins: np.ndarray) -> Joins:
         cost[one, others] = cost[others, one] = (gap * scaled).sum(axis=1) * size
 
     left = np.arange(len(share))
-    for basin in left:
+    for basin in range(len(left)):
         price(basin, left[:basin])
     joins = Joins(np.empty((len(left) - 1, 2), np.int64), np.empty(len(left) - 1))
     for step in range(len(joins.costs)):

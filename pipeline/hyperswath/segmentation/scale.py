@@ -101,7 +101,7 @@ def _take_census(run: Run, scene: Scene, fit: Fit, side: int) -> _Census:
         chosen = {larger.covering(cells.window(cell))[0] for cell in fit.cells}
         windows = [larger.window(index) for index in sorted(chosen)]
     trials = run.map("calibrate", _try_window, _Trial(scene, fit, run.device), windows)
-    return _Census(*map(sum, zip(*filter(None, trials), strict=True)))
+    return _Census(*(np.sum(parts, axis=0) for parts in zip(*filter(None, trials), strict=True)))
 
 
 def _try_window(trial: _Trial, window: Window) -> _Census | None:

@@ -206,7 +206,7 @@ def _stitch_node(node: tuple[_Job, int], index: int) -> Record | None:
     across = -(-window.shape[1] // below.size)
     ring = job.scene.grid.wraps and tree.tier(tier).columns == 1
     members, graph = stitch([graphs[at : at + across] for at in range(0, len(graphs), across)], ring=ring)
-    totals = {key: sum(record[key] for record in filled) for key in _TOTALS}
+    totals = {key: np.sum([record[key] for record in filled], axis=0) for key in _TOTALS}
     totals["merges"][0] += len(members) - len(graph.table)
     parts = {
         "sizes": np.array([len(part.table) for part in graphs]),

@@ -64,7 +64,7 @@ class Table:
         sums = segment_sums(
             segments, len(finest), self.scene.read(window), self.offsets, 0 if areas is None else areas
         )
-        record = {}
+        record: Record = {}
         for level, ids in enumerate(piece_ids):
             order = np.argsort(ids[sample], kind="stable")
             present, starts = np.unique(ids[sample][order], return_index=True)
@@ -111,7 +111,7 @@ def _write_chunk(job: tuple[Table, Tree, str, list[tuple[str, list[int]]]], inde
 
 def gather_table(run: Run, table: Table, tree: Tree, stage: str) -> None:
     """Write the table from the shares that the tasks of `stage` saved."""
-    shares = defaultdict(list)
+    shares: dict[str, list[int]] = defaultdict(list)
     for found in run.map("plan table", _find_shares, (tree, stage), range(tree.tiling.rows)):
         for key, tiles in found.items():
             shares[key] += tiles

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from hyperswath.errors import InputError
+from hyperswath.errors import InputError, how_to_install
 
 Location: TypeAlias = Any
 """A `pathlib.Path`, or a `upath.UPath`, which has the same methods."""
@@ -25,8 +25,10 @@ def locate(place: "str | os.PathLike[str] | Location") -> Location:
     try:
         location = UPath(text, use_listings_cache=False)  # other processes write where we list
         location.fs  # noqa: B018
-    except (ImportError, ValueError) as error:
-        raise InputError(f"Cannot open {text}: {error}. For s3:// URLs, install the s3 extra.") from None
+    except ImportError as error:
+        raise InputError(f"Cannot open {text}: {error}. {how_to_install('s3')}") from None
+    except ValueError as error:
+        raise InputError(f"Cannot open {text}: {error}. Pass a path or an s3:// URL.") from None
     return location
 
 

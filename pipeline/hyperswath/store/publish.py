@@ -66,7 +66,8 @@ class Claim:
         for suffix in SIDECAR_SUFFIXES:
             self.output.with_name(self.output.name + suffix).unlink(missing_ok=True)
         for suffix in ("", *SIDECAR_SUFFIXES):
-            source, target = (path.with_name(path.name + suffix) for path in (draft, self.output))
+            source = draft.with_name(draft.name + suffix)
+            target = self.output.with_name(self.output.name + suffix)
             if source.exists() and is_remote(target):
                 target.fs.put_file(str(source), target.path)
             elif source.exists():

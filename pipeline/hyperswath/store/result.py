@@ -115,7 +115,7 @@ def open_store(source: Location | Store) -> "xr.Dataset":
     """Open a finished result lazily, with integer layers left as integers."""
     import xarray as xr
 
-    store = source if isinstance(source, Store) else zarr_store(source, read_only=True)
+    store: Any = source if isinstance(source, Store) else zarr_store(source, read_only=True)
     # Naming the engine by its class keeps xarray from importing every other one, and GDAL with them.
     result = xr.open_dataset(store, engine=xr.backends.ZarrBackendEntrypoint, chunks={}, decode_coords="all")
     check_format(source, result.attrs)
