@@ -144,5 +144,5 @@ print([main([*line.split(), "scene.npy", "-o", "out.zarr"]) for line in lines])
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.strip() == "[2, 2, 2]"
-    assert done.stderr.count("pip install 'hyperswath[deep]'") == 3
+    assert done.stderr.count("pip install '.[deep]'") == 3
     assert not (tmp_path / "out.zarr").exists()

@@ -15,7 +15,7 @@ from fsspec.implementations.local import LocalFileSystem
 from hyperswath.archive.manifest import MANIFEST
 from hyperswath.archive.project import Project
 from hyperswath.archive.sources.base import Identity, Source
-from hyperswath.errors import InputError, RunError
+from hyperswath.errors import InputError, RunError, how_to_install
 
 _CHANGE_KEYS = ("ETag", "etag", "mtime", "LastModified", "updated", "modify", "Content-MD5")
 """What the various file systems offer to tell that a file has changed."""
@@ -64,8 +64,10 @@ def list_source(project: Project, source: Source) -> Listing:
     try:
         options = {"use_listings_cache": False, **table.storage_options} if remote else {}
         files, root = fsspec.core.url_to_fs(location, **options)
-    except (ImportError, ValueError, TypeError) as error:
-        raise InputError(f"Cannot open {shown}: {error}. For s3:// URLs, install hyperswath[s3].") from None
+    except ImportError as error:
+        raise InputError(f"Cannot open {shown}: {error}. {how_to_install('s3')}") from None
+    except (ValueError, TypeError) as error:
+        raise InputError(f"Cannot open {shown}: {error}. Check the source's location and options.") from None
     try:
         entries = _entries(files, root)
     except Exception as error:  # each file system has errors of its own

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from hyperswath.errors import InputError
+from hyperswath.errors import InputError, how_to_install
 
 KEY_FILE = "key.pem"
 
@@ -15,7 +15,7 @@ NO_DASHBOARD: dict[str, Any] = {"dashboard": False, "dashboard_address": "127.0.
 
 def require_extra() -> None:
     if not all(find_spec(name) for name in ("cryptography", "dask_jobqueue")):
-        raise InputError("This command needs the cluster extra: pip install 'hyperswath[cluster]'.")
+        raise InputError(f"This command needs more libraries. {how_to_install('cluster')}")
 
 
 def new_key() -> bytes:

@@ -14,7 +14,7 @@ from fsspec import AbstractFileSystem
 from hyperswath.archive.bands import FILL, drop, ndvi_of, packed
 from hyperswath.archive.sampling import centres, transformed
 from hyperswath.archive.sources.base import Identity, Observe, Source
-from hyperswath.errors import InputError
+from hyperswath.errors import InputError, how_to_install
 from hyperswath.scene import Grid
 from hyperswath.store.tiling import Window
 
@@ -75,7 +75,7 @@ class Swaths(Source):
 
     def check(self) -> None:
         if not (find_spec("satpy") and find_spec("pyresample")):
-            raise InputError("Reading swaths needs satpy and pyresample. Install hyperswath[swath].")
+            raise InputError(f"Reading swaths needs satpy and pyresample. {how_to_install('swath')}")
 
     def open(
         self, files: AbstractFileSystem, path: str, identity: Identity, grid: Grid
