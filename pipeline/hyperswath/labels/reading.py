@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ import xarray as xr
 
 from hyperswath.errors import InputError
 from hyperswath.labels.combining import NO_SOURCES, Sources
-from hyperswath.labels.model import TABLE_SUFFIXES, VECTOR_SUFFIXES, Labels, Mapper
+from hyperswath.labels.model import TABLE_SUFFIXES, VECTOR_SUFFIXES, Labels, Mapper, plural
 from hyperswath.labels.placing import parse_crs
 from hyperswath.labels.raster import read_raster
 from hyperswath.scene.grid import Grid
@@ -38,12 +39,16 @@ def read_labels(
     nodata: float | str | None = None,
 ) -> Labels:
     """Place training labels on a grid: rasters, points or polygons, with at least two classes inside it."""
-    labels = read_sources(source, grid, field=field, crs=crs, nodata=nodata).combined()
-    if labels is None:
+    sources = read_sources(source, grid, field=field, crs=crs, nodata=nodata)
+    if (labels := sources.combined()) is None:
         raise InputError('The labels hold no class. Fill in the "class" column of the queries.')
     if len(labels.codes) == 1:
         problem = f'{labels.name} has only one class inside the scene, "{labels.names[0]}".'
         raise InputError(" ".join([problem, "Label at least two.", *labels.notes]))
+    if blank := sources.unanswered.shape[1]:
+        return replace(
+            labels, notes=(*labels.notes, f"Skipped {plural(blank, 'query point')} with no answer.")
+        )
     return labels
 
 
