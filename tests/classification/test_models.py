@@ -177,3 +177,10 @@ def test_the_demo_scores_85_percent_and_draws_its_picture(tmp_path, capsys):
     assert float(capsys.readouterr().out.partition("Overall accuracy: ")[2].split()[0]) >= 85
     assert Image.open(tmp_path / "demo" / "demo.png").width > 1000
     assert main(["demo", "-o", str(tmp_path / "demo")]) == 2
+
+
+@pytest.mark.parametrize("factor", [0.1, 3, 10])
+def test_a_scene_outside_the_training_range_is_refused_unless_forced(model, factor):
+    with pytest.raises(InputError, match=r"outside the values .* --any-sensor"):
+        classify(MEASURED * factor, model=model)
+    assert classify(MEASURED * factor, model=model, any_sensor=True)["label"].shape == TRUTH.shape

@@ -76,7 +76,7 @@ def _with_model(
 
     def build(run: Run, scene: Scene) -> xr.Dataset:
         found = run.once("ranges", lambda: {"ranges": band_ranges(draw_sample(run, scene).pixels)})
-        check_scale(model.ranges, found["ranges"], scene)
+        check_scale(model.ranges, found["ranges"], scene, any_sensor=any_sensor)
         counts = write_map(run, model, *open_context(run, scene, model.fit, model.needs))
         return _frame(
             model, scene, counts, [f"Applied the {model.method} model to {len(model.bands)} bands."]

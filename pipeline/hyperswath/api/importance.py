@@ -50,7 +50,7 @@ def importance(
         start_run(work, Path(folder, "importance"), compute) as (run, staged, _),
     ):
         sample = draw_sample(run, staged)
-        check_scale(model.ranges, band_ranges(sample.pixels), staged)
+        check_scale(model.ranges, band_ranges(sample.pixels), staged, any_sensor=True)
         if placed is None:
             probes = probes_in(loaded.grid.shape, sample.cells, run.seed)
         else:

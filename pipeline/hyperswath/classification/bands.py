@@ -15,6 +15,8 @@ MOST_NANOMETRES = 15
 MOST_FACTOR = 20
 MOST_SHIFT = 20
 """A band is on another scale if its size is off by that factor, or its middle by that many ranges."""
+MOST_OUTSIDE = 0.25
+"""How far a band's middle may lie beyond its training range, as a share of that range."""
 
 
 def match_bands(wanted: Sequence[Band], scene: Scene, *, chosen: bool, whole: bool) -> Scene:
@@ -77,8 +79,8 @@ def band_ranges(pixels: np.ndarray) -> np.ndarray:
     return np.take_along_axis(ordered, np.rint(np.outer(last, [0.02, 0.5, 0.98])).astype(int), axis=1)
 
 
-def check_scale(trained: np.ndarray, found: np.ndarray, scene: Scene) -> None:
-    """Refuse a scene in which a quarter of the bands are empty, or grossly unlike the training scene's."""
+def check_scale(trained: np.ndarray, found: np.ndarray, scene: Scene, *, any_sensor: bool = False) -> None:
+    """Refuse a scene whose bands are empty or on another scale, or mostly outside what training saw."""
     trained, found = trained.astype(np.float64), found.astype(np.float64)
     old, new = np.abs(trained).max(axis=1), np.abs(found).max(axis=1)
     spread = np.maximum(np.ptp(trained, axis=1), np.ptp(found, axis=1))
@@ -90,10 +92,20 @@ def check_scale(trained: np.ndarray, found: np.ndarray, scene: Scene) -> None:
         raise InputError(
             f"{scene.name} has no data in {names}, which the model needs. Train one without them."
         )
+    span = np.ptp(trained, axis=1)
+    outside = (span > 0) & (
+        np.maximum(trained[:, 0] - found[:, 1], found[:, 1] - trained[:, 2]) > MOST_OUTSIDE * span
+    )
     if 4 * np.sum(resized | shifted) >= len(old):
-        band = int(np.argmax(resized | shifted))
-        raise InputError(
-            f"{scene.name} is on another scale than the model: {scene.bands[band].name} runs from "
-            f"{found[band, 0]:.4g} to {found[band, 2]:.4g}, and ran from {trained[band, 0]:.4g} to "
-            f"{trained[band, 2]:.4g} in training. Convert the scene to the same units, or train on it."
-        )
+        odd, problem, remedy = resized | shifted, "is on another scale than the model", ""
+    elif 2 * outside.sum() >= len(old) and not any_sensor:
+        odd, problem = outside, "lies outside the values that the model knows"
+        remedy = " To apply the model regardless, pass --any-sensor."
+    else:
+        return
+    band = int(np.argmax(odd))
+    raise InputError(
+        f"{scene.name} {problem}: {scene.bands[band].name} runs from {found[band, 0]:.4g} to "
+        f"{found[band, 2]:.4g}, and ran from {trained[band, 0]:.4g} to {trained[band, 2]:.4g} in training. "
+        f"Convert the scene to the same units, or train on it.{remedy}"
+    )

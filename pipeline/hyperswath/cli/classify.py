@@ -20,7 +20,9 @@ from hyperswath.cli.train import method_option
 @output_option()
 @labels_option()
 @click.option("--model", metavar="MODEL", help="A model from `hyperswath train`, instead of labels.")
-@click.option("--any-sensor", is_flag=True, help="Apply the model to data from other instruments too.")
+@click.option(
+    "--any-sensor", is_flag=True, help="Apply the model to data of other instruments or ranges too."
+)
 @label_options
 @method_option
 @read_options
