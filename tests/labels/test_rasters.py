@@ -59,6 +59,14 @@ def test_every_container_gives_the_same_labels(tmp_path):
         assert np.array_equal(dense(read_labels(source, GRID, field=field), missing=0), CODES)
 
 
+def test_nan_beside_zero_is_ambiguous():
+    masked = xr.DataArray(CODES, dims=("y", "x")).where(np.indices(CODES.shape)[0] > 3)
+    with pytest.raises(InputError, match="both NaN and 0"):
+        read_labels(masked, GRID)
+    assert 0 in read_labels(masked, GRID, nodata="none").codes
+    assert 0 not in read_labels(masked, GRID, nodata=0).codes
+
+
 def test_large_and_negative_codes_come_back_exactly(tmp_path):
     codes = np.array([0, -5, 70_000, 16_777_215], np.int32)[np.arange(2000).reshape(GRID.shape) % 4]
     labels = read_labels(write_raster(tmp_path / "l.tif", codes), GRID)

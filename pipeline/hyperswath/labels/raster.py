@@ -121,6 +121,13 @@ def read_raster(
         raster = _open(source, field, "none")
     name = "<label array>" if isinstance(source, xr.DataArray | xr.Dataset) else raster.name
     assumed = nodata is None and not raster.declared_nodata
+    if assumed and raster.layers[0].reader.dtype.kind == "f":
+        blanks = map("survey labels", _find_blanks, raster, Tiling(raster.grid.shape, BLOCK))
+        if np.any(blanks, axis=0).all():
+            raise InputError(
+                f"{name} has both NaN and 0, so 0 may or may not be a class. Pass --label-nodata none if it "
+                "is, or --label-nodata 0 if it is not."
+            )
     aligned = AlignedRaster(
         name, raster, _place(name, raster.grid, crs, grid), grid, 0 if assumed else _value(nodata)
     )
@@ -156,6 +163,12 @@ def read_raster(
         aligned=aligned,
         extents=tuple(extents),
     )
+
+
+def _find_blanks(raster: Scene, block: Window) -> tuple[bool, bool]:
+    """Whether a block has NaN, and whether it has 0."""
+    values = raster.read(block)
+    return bool(np.isnan(values).any()), bool((values == 0).any())
 
 
 def _survey(aligned: AlignedRaster, block: Window) -> tuple[dict[int, int], Window] | None:
