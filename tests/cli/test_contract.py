@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import geopandas
 import numpy as np
 import pytest
 import rasterio
@@ -28,6 +29,8 @@ def folder(tmp_path, monkeypatch):
     write_tiff("empty.tif", np.zeros((3, 40, 50), np.uint8), nodata=0)
     (tmp_path / "cut.tif").write_bytes((tmp_path / "scene.tif").read_bytes()[:100_000])
     np.save("labels.npy", np.arange(35).reshape(5, 7) % 3)
+    for layer in ("fields", "roads"):
+        geopandas.GeoSeries.from_xy([0], [0], crs=4326).to_file("project.gpkg", layer=layer)
     (tmp_path / "taken.tif").write_text("precious")
     (tmp_path / "photos.zarr").mkdir()
     (tmp_path / "photos.zarr" / "cat.jpg").write_text("precious")
@@ -48,6 +51,9 @@ def snapshot(folder):
         ("segment scene.tif -o taken.tif", "--overwrite"),
         ("segment scene.tif -o scene.tif --overwrite", "also an input"),
         ("segment scene.tif -o photos.zarr --overwrite", "not a Zarr store"),
+        ("segment scene.tif -o project.gpkg --overwrite", "would lose its layers fields, roads"),
+        (f"segment scene.tif -o {'a' * 245}.tif", "shorter"),
+        ("train scene.tif --labels labels.npy -o model.tif", ".npz"),
         ("segment scene.tif -o nowhere/out.tif", "does not exist"),
         ("segment scene.tif -o out.jpg", ".zarr"),
         ("classify scene.tif --labels labels.npy -o out.tif", "labels.npy"),

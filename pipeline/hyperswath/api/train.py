@@ -15,10 +15,12 @@ from hyperswath.classification.methods import find_method
 from hyperswath.classification.model import Model
 from hyperswath.classification.training import train_model
 from hyperswath.errors import InputError
+from hyperswath.export import SUFFIXES
 from hyperswath.labels import LabelOptions, Labels, LabelSources, read_labels
 from hyperswath.labels.reading import files_of
 from hyperswath.runtime.options import Compute
 from hyperswath.scene import SceneSource, load_scene
+from hyperswath.store.locations import locate
 
 
 class TrainOptions(SceneOptions, LabelOptions, total=False):
@@ -63,6 +65,10 @@ def train(
     `method` is a name as for `--method` ("lrr-map" by default), or a scikit-learn classifier, whose model
     cannot be saved. The model never uses position, and its `accuracy` is cross-validated on the labels.
     """
+    if output is not None and locate(output).suffix.lower() in SUFFIXES:
+        raise InputError(
+            f"train writes a model, and {output} is named like a map. End it in .npz, or use classify."
+        )
     lesson = plan_lesson("train", scene, labels, method, options)
     if output is not None and not hasattr(lesson.method, "restore"):
         raise InputError(

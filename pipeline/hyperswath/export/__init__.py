@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _FORMATS = {".zarr": "zarr_store", ".tif": "cog", ".tiff": "cog", ".gpkg": "geopackage", ".png": "quicklook"}
+SUFFIXES = tuple(_FORMATS)
 """Each module has `write` and `read`, and is imported only when needed."""
 
 

@@ -65,7 +65,8 @@ def write(result: xr.Dataset, path: Path, threads: int | None) -> None:
                     promote_to_multi=multi,
                     crs=crs,
                     append=number > 0,
-                    dataset_metadata={DESCRIPTION_KEY: description} if index == number == 0 else None,
+                    # As the dataset's metadata, it would make GDAL leave a sidecar at every reading.
+                    layer_metadata={DESCRIPTION_KEY: description} if index == number == 0 else None,
                     dataset_options={"VERSION": "1.3"}
                     if index == number == 0
                     else None,  # GDAL before 3.7 warns of 1.4
@@ -75,7 +76,7 @@ def write(result: xr.Dataset, path: Path, threads: int | None) -> None:
 def read(path: Location) -> xr.Dataset:
     """Open the polygons that `write` made as the raster that they came from. The table is not read."""
     copy = LocalCopy(path)
-    metadata = pyogrio.read_info(copy.path, layer=0)["dataset_metadata"]
+    metadata = pyogrio.read_info(copy.path, layer=0)["layer_metadata"]
     if DESCRIPTION_KEY not in (metadata or {}):
         raise InputError(
             f"{path} holds features that are not a hyperswath result. Rasterize them to use as a map."

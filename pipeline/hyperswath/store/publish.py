@@ -1,9 +1,11 @@
 """Put a finished output in place without ever exposing half of one, or losing the one before."""
 
 import os
+import re
+import sqlite3
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +24,8 @@ from hyperswath.store.locks import Confirm, hold
 
 SIDECAR_SUFFIXES = (".aux.xml", ".ovr", "-wal", "-shm")
 """Files beside an output that GDAL and SQLite read as part of it."""
+LONGEST_NAME = 230
+"""File systems allow 255 bytes, and the work folder adds a suffix."""
 _ZARR_ROOTS = ("zarr.json", ".zmetadata", ".zgroup", ".zarray")
 
 
@@ -118,6 +122,8 @@ def replacing(output: Location, overwrite: bool, *, inputs: Iterable[Location] =
 
 
 def _check_folder(output: Location) -> None:
+    if len(output.name.encode()) > LONGEST_NAME:
+        raise InputError(f"The name of {output} is over {LONGEST_NAME} bytes long. Choose a shorter one.")
     if is_remote(output):
         try:
             output.fs.ls(output.anchor)
@@ -143,10 +149,26 @@ def check_output(output: Location, *, overwrite: bool, inputs: Iterable[Location
         raise InputError(f"{output} is also an input. Choose another output.")
     if not overwrite:
         raise InputError(f"{output} already exists. Pass --overwrite to replace it, or choose another name.")
+    if output.suffix.lower() == ".gpkg" and not is_remote(output) and (layers := _users_layers(output)):
+        raise InputError(
+            f"Replacing {output} would lose its layers {', '.join(layers)}. Choose another name."
+        )
     if output.is_dir() and (output.suffix.lower() != ".zarr" or _holds_other_things(output)):
         raise InputError(
             f"{output} is a folder but not a Zarr store, so it is left alone. Choose another name."
         )
+
+
+def _users_layers(path: Path) -> list[str]:
+    """The layers of a GeoPackage that has several, apart from those named like a result's."""
+    try:
+        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
+            names = [name for (name,) in database.execute("select table_name from gpkg_contents")]
+    except sqlite3.DatabaseError:
+        return []
+    return [
+        name for name in names if len(names) > 1 and not re.fullmatch(r"(segment|cluster|label)(_\d+)?", name)
+    ]
 
 
 def _holds_other_things(folder: Location) -> bool:

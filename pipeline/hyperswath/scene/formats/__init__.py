@@ -10,6 +10,9 @@ from hyperswath.scene.layers import Source, reading
 from hyperswath.store.locations import Location, is_remote, locate
 
 _SIGNATURES = {b"\x93NUMPY": "npy", b"MATLAB": "matlab", b"CDF": "netcdf", b"\x89HDF": "netcdf"}
+_NOT_SCENES = {".npz": "a model or an archive of arrays"} | dict.fromkeys(
+    (".shp", ".geojson"), "a vector file"
+)
 _TIFF_SIGNATURES = (b"II", b"MM")
 
 
@@ -22,6 +25,8 @@ def open_source(source: object, variable: str | None = None) -> Source:
     path = locate(source)
     with reading(str(path)):
         check_exists(path)
+        if what := _NOT_SCENES.get(path.suffix.lower()):
+            raise InputError(f"{path} is {what}, not a scene. Pass the raster that holds the bands.")
         start = None if path.is_dir() else _first_bytes(path)
         kind = _format(path, start)
         open_file = partial(import_module(f"{__name__}.{kind}").open_file, variable=variable)
