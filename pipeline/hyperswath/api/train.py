@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
 from hyperswath.api.options import SceneOptions, split_options
-from hyperswath.api.produce import Output, Work, start_run
+from hyperswath.api.produce import Output, Work, provenance, start_run
 from hyperswath.classification.mapping import pixel_bytes
 from hyperswath.classification.method import Method
 from hyperswath.classification.methods import find_method
@@ -82,6 +82,7 @@ def train(
         model = train_model(
             run, staged, lesson.labels, lesson.method, all_bands=lesson.all_bands, portable=True
         ).model
+        model = replace(model, run=provenance(lesson.work, run))
         if output is not None:
             with claim.draft() as draft:
                 model.write(draft)

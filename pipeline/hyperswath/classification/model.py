@@ -58,6 +58,7 @@ class Model:
     summary: list[str]
     training: str
     sensors: tuple[str, ...] = ()  # the instruments that the training scene named
+    run: str = ""  # how `train` was run, as JSON
 
     def __repr__(self) -> str:
         return f"<Model {self.method}: {len(self.bands)} bands, classes {', '.join(self.classes.names)}>"
@@ -125,7 +126,7 @@ class Model:
         )
 
 
-_PLAIN = ("method", "all_bands", "sharpness", "accuracy", "summary", "training")
+_PLAIN = ("method", "all_bands", "sharpness", "accuracy", "summary", "training", "run")
 
 
 def load_model(path: str | PathLike[str]) -> Model:

@@ -18,10 +18,9 @@ from hyperswath.labels import Labels, TrainingRecord, gather
 from hyperswath.labels.model import listed, plural
 from hyperswath.runtime.run import Run
 from hyperswath.scene import Scene
-from hyperswath.segmentation.fit import Fit, fit_sample
-from hyperswath.segmentation.sampling import CELL, draw_sample, has_data
+from hyperswath.segmentation.fit import Fit, fit_with_extras
+from hyperswath.segmentation.sampling import CELL, has_data
 from hyperswath.segmentation.scale import limits_for_sizes
-from hyperswath.store.scratch import Record
 from hyperswath.store.tiling import Tiling
 
 MOST_LABELS = 40_000
@@ -50,13 +49,7 @@ class Ground(NamedTuple):
 
 def prepare_ground(run: Run, scene: Scene, needs: Needs, sizes: Sequence[int]) -> Ground:
     """Fit the features and segment the scene at these sizes, unless the run's scratch has them."""
-
-    def survey() -> Record:
-        sample = draw_sample(run, scene)
-        return fit_sample(sample).to_record() | {"ranges": band_ranges(sample.pixels)}
-
-    surveyed = run.once("survey", survey)
-    fit = Fit.from_record(surveyed)
+    fit, surveyed = fit_with_extras(run, scene, lambda fit, sample: {"ranges": band_ranges(sample.pixels)})
     limits = tuple(limits_for_sizes(run, scene, fit, sizes)) if sizes else ()
     reader, tiles = open_context(run, scene, fit, needs._replace(limits=limits))
     places = run.once("places", lambda: {"places": _places_with_data(run, scene, fit)})["places"]

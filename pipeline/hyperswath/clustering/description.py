@@ -7,11 +7,10 @@ import numpy as np
 from hyperswath.runtime.devices import namespace
 from hyperswath.runtime.run import Run
 from hyperswath.scene import Scene
-from hyperswath.segmentation.fit import Fit, fit_sample
-from hyperswath.segmentation.sampling import Sample, draw_sample, places_in
+from hyperswath.segmentation.fit import Fit, fit_with_extras
+from hyperswath.segmentation.sampling import Sample, places_in
 from hyperswath.segmentation.scale import limits_for_sizes
 from hyperswath.segmentation.stitching import Tree, segment_tiles
-from hyperswath.store.scratch import Record
 from hyperswath_kernels.compile import Array
 from hyperswath_kernels.descriptors import METRIC_UNIT, blend_levels, in_metric
 from hyperswath_kernels.features import BAND_DEVIATION, quantise
@@ -44,14 +43,8 @@ class Description(NamedTuple):
 
 def describe_segments(run: Run, scene: Scene) -> tuple[Description, np.ndarray]:
     """The description, and the points under a sample of pixels that does not depend on the tiles."""
-
-    def fit_with_metric() -> Record:
-        sample = draw_sample(run, scene)
-        (fit,) = run.map("fit", fit_sample, sample, [run.device])
-        return {**fit.to_record(), "metric": _fit_metric(fit, sample)}
-
-    record = run.once("fit", fit_with_metric)
-    fit, metric = Fit.from_record(record), record["metric"]
+    fit, extras = fit_with_extras(run, scene, lambda fit, sample: {"metric": _fit_metric(fit, sample)})
+    metric = extras["metric"]
     tree = segment_tiles(run, scene, fit, limits_for_sizes(run, scene, fit, SEGMENT_SIZES))
 
     means = run.once("sampled segments", lambda: {"means": _sample_means(run, tree)})["means"]

@@ -57,8 +57,8 @@ class Map:
         name = next((name for name in MAP_NAMES if name in result), None)
         if name is None:
             raise InputError(
-                f"This is not a map: it holds only {', '.join(map(str, result.data_vars))}. Pass a result with "
-                "a label, cluster or segment layer."
+                f"This is not a map: it holds only {', '.join(map(str, result.data_vars))}. Pass a "
+                "result with a label, cluster or segment layer."
             )
         if extra := set(result[name].dims) - {"level", "y", "x"}:
             raise InputError(

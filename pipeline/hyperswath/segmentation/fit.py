@@ -1,5 +1,6 @@
 """The scene-wide fit: band scaling, band reduction and density-peak prototypes."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -48,12 +49,22 @@ class Fit(NamedTuple):
 
 
 def fit_features(run: Run, scene: Scene) -> Fit:
-    """Fit once. Workers and resumed runs use the saved fit, so they cannot disagree."""
+    return fit_with_extras(run, scene, lambda fit, sample: {})[0]
+
+
+def fit_with_extras(run: Run, scene: Scene, extras: Callable[[Fit, Sample], Record]) -> tuple[Fit, Record]:
+    """The fit, and whatever else a caller learns from its sample.
+
+    It runs once. Workers and resumed runs use the saved fit, so they cannot disagree.
+    """
 
     def fit() -> Record:
-        return run.map("fit", fit_sample, draw_sample(run, scene), [run.device])[0].to_record()
+        sample = draw_sample(run, scene)
+        (fitted,) = run.map("fit", fit_sample, sample, [run.device])
+        return fitted.to_record() | extras(fitted, sample)
 
-    return Fit.from_record(run.once("fit", fit))
+    record = run.once("fit", fit)
+    return Fit.from_record(record), record
 
 
 def fit_sample(sample: Sample, device: str = "cpu") -> Fit:
