@@ -33,7 +33,7 @@ def fill(path, answers):
     if path.suffix == ".csv":
         pd.read_csv(path).assign(**{"class": answers}).to_csv(path, index=False)
     else:
-        gpd.read_file(path).assign(**{"class": answers}).to_file(path, layer="queries")
+        gpd.read_file(path).assign(**{"class": answers}).to_file(path)
 
 
 @pytest.mark.parametrize("suffix", ["gpkg", "csv"])

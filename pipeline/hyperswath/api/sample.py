@@ -43,7 +43,7 @@ def sample(
         columns = {"point": range(1, len(drawn.rows) + 1), "class": None, **drawn.strata.columns()}
         points = writing.as_points(pd.DataFrame(columns), grid, drawn.rows, drawn.columns)
         if draft:
-            writing.write_points(points, grid, drawn.rows, drawn.columns, draft, "sample")
+            writing.write_points(points, grid, drawn.rows, drawn.columns, draft)
     points.attrs["summary"] = _summary(subject, drawn, n)
     return points
 

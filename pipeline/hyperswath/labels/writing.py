@@ -33,11 +33,13 @@ def as_points(table: pd.DataFrame, grid: Grid, rows: np.ndarray, columns: np.nda
 
 
 def write_points(
-    points: gpd.GeoDataFrame, grid: Grid, rows: np.ndarray, columns: np.ndarray, path: Path, layer: str
+    points: gpd.GeoDataFrame, grid: Grid, rows: np.ndarray, columns: np.ndarray, path: Path
 ) -> None:
     """Write what `as_points` made. A CSV file has degrees if the grid allows, and else rows and columns."""
     suffix = path.suffix.lower()
     if suffix == ".gpkg":
+        # GeoPandas saves an edited copy under the file's stem, and would add a layer beside any other name.
+        layer = path.stem if path.stem[0].isalnum() and not path.stem.startswith("gpkg") else "points"
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "'crs' was not provided")
             points.to_file(path, layer=layer, dataset_options={"VERSION": "1.3"})  # for GDAL before 3.7

@@ -45,7 +45,7 @@ def as_points(sheet: pd.DataFrame, grid: Grid) -> gpd.GeoDataFrame:
 
 
 def write_sheet(sheet: pd.DataFrame, grid: Grid, path: Path) -> None:
-    writing.write_points(as_points(sheet, grid), grid, *_places(sheet), path, "queries")
+    writing.write_points(as_points(sheet, grid), grid, *_places(sheet), path)
 
 
 def _places(sheet: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
