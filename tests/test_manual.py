@@ -1,0 +1,105 @@
+"""The manual's commands and Python examples run as printed, and its links lead somewhere."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import click
+import geopandas
+import matplotlib
+import numpy as np
+import pytest
+import rasterio
+import shapely
+
+import hyperswath
+from hyperswath.cli import COMMANDS, commands, main
+from hyperswath.export import open_result
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PLACE = {"crs": "EPSG:32633", "transform": rasterio.Affine(30, 0, 5e5, 0, -30, 5e6)}
+NEED_THE_WORLD = re.compile(r"^(submit|label|doctor) |scene-answers|africa/|s3://|tcp://| project\.toml")
+"""Commands that need a cluster, a browser or the network. Their options are checked; other tests run them."""
+
+
+def write_raster(path, values):
+    with rasterio.open(
+        path, "w", count=len(values), height=48, width=48, dtype=values.dtype, **PLACE
+    ) as file:
+        file.write(values)
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    """The files that the manual speaks of."""
+    folder, random = tmp_path_factory.mktemp("inputs"), np.random.default_rng(0)
+    cover = (np.add.outer(np.arange(48) // 12, np.arange(48) // 12) % 3 + 1).astype(np.uint8)
+    spectra = random.uniform(500, 3000, (4, 4))
+    for name in ("scene", "later", "avhrr"):
+        write_raster(
+            folder / f"{name}.tif", (spectra[:, cover] + random.normal(0, 60, (4, 48, 48))).astype("u2")
+        )
+    for band in (1, 2):
+        write_raster(folder / f"B{band}.TIF", spectra[band, cover][None])
+    write_raster(folder / "cover.tif", cover[None])
+    cells = [(row, column) for row in range(2, 48, 12) for column in range(2, 48, 12)]
+    boxes = [
+        shapely.box(*PLACE["transform"] @ (c, r + 5), *PLACE["transform"] @ (c + 5, r)) for r, c in cells
+    ]
+    names = [("water", "forest", "crops")[cover[cell] - 1] for cell in cells]
+    fields = geopandas.GeoDataFrame({"class": names}, geometry=boxes, crs=PLACE["crs"])
+    fields[::2].to_file(folder / "test.gpkg")
+    fields[1::2].to_file(folder / "fields.gpkg")
+    hyperswath.train(folder / "scene.tif", folder / "model.npz", labels=folder / "fields.gpkg")
+    hyperswath.classify(folder / "scene.tif", folder / "map.tif", model=folder / "model.npz")
+    return folder
+
+
+def fill_in(path):
+    """Do the reader's part: give each sampled or suggested point a class, here the map's own."""
+    points, label = geopandas.read_file(path), open_result("map.tif")["label"].load()
+    names = dict(zip(label.attrs["class_codes"], label.attrs["class_names"], strict=True))
+    points["class"] = [names[int(label.sel(x=p.x, y=p.y, method="nearest"))] for p in points.geometry]
+    points.to_file(path)
+
+
+def run_line(line):
+    words = shlex.split(line, comments=True)[1:]
+    if NEED_THE_WORLD.search(" ".join(words)):
+        command = commands.get_command(None, words.pop(0))
+        while isinstance(command, click.Group):
+            command = command.commands[words.pop(0)]
+        command.make_parser(click.Context(command)).parse_args(words)
+        return
+    words = [str(match) for word in words for match in (sorted(Path().glob(word)) if "*" in word else [word])]
+    output = Path(words[words.index("-o") + 1]) if "-o" in words else None
+    if output and output.is_file():
+        output.unlink()
+    assert main(words) == 0, line
+    if words[0] in ("sample", "suggest") and output.suffix == ".gpkg":
+        fill_in(output)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run_and_links_resolve(page, inputs, tmp_path, monkeypatch):
+    text = page.read_text()
+    for target in re.findall(r"\]\(([^)#:]+)[#)]", text):
+        assert (page.parent / target).exists(), target
+    monkeypatch.chdir(shutil.copytree(inputs, tmp_path / "work"))
+    matplotlib.use("agg")
+    names = {"hyperswath": hyperswath}
+    for language, block in re.findall(r"^```(\w*)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+        if language == "python":
+            for saved in re.findall(r'save\(.*"(.+)"\)', block):
+                Path(saved).unlink(missing_ok=True)
+            exec(block, names)
+        else:
+            for line in re.findall(r"^hyperswath .*", block.replace("\\\n", ""), re.MULTILINE):
+                run_line(line)
+
+
+def test_the_reference_names_every_command_and_function():
+    named = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "reference.md").read_text()))
+    assert {*COMMANDS, *hyperswath.__all__} - named == set()
