@@ -14,6 +14,8 @@ from filelock import FileLock
 from numba.core.compiler_lock import global_compiler_lock
 from platformdirs import user_cache_path
 
+_NUMBA: Any = numba.config
+
 
 def _is_ours(folder: Path) -> bool:
     """Create a folder, and say whether this user alone can write there. Its files will be run."""
@@ -35,8 +37,8 @@ def _temporary_folder() -> Path:
 def cache_folder() -> Path:
     """Under NUMBA_CACHE_DIR, else the user's cache, else the temporary folder."""
     places = [user_cache_path("hyperswath"), _temporary_folder()]
-    if numba.config.CACHE_DIR:
-        places.insert(0, Path(numba.config.CACHE_DIR, "hyperswath"))
+    if _NUMBA.CACHE_DIR:
+        places.insert(0, Path(_NUMBA.CACHE_DIR, "hyperswath"))
     base = next(filter(_is_ours, places), None) or Path(tempfile.mkdtemp(prefix="hyperswath-kernels-"))
     # Numba notices a change to a kernel's own file, but not to a formula that it takes from another.
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
@@ -55,11 +57,11 @@ def _compiling() -> FileLock:
 
 def keep_compiled(dispatcher: Any) -> Any:
     """Cache a Numba function's code. Of workers that start together, one compiles and the others load."""
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
+    theirs, _NUMBA.CACHE_DIR = _NUMBA.CACHE_DIR, str(cache_folder())
     try:
         dispatcher.enable_caching()
     finally:
-        numba.config.CACHE_DIR = theirs
+        _NUMBA.CACHE_DIR = theirs
     compile_or_load: Callable[[Any], Any] = dispatcher.compile
 
     @wraps(compile_or_load)

@@ -33,7 +33,7 @@ Int = Any
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
-_WITHOUT_RUNTIME = _OPTIONS | {"_nrt": False}
+_WITHOUT_RUNTIME: dict[str, Any] = _OPTIONS | {"_nrt": False}
 """Without Numba's runtime nothing can be allocated, and passing an array costs no reference count."""
 
 

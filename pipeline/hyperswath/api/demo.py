@@ -1,7 +1,7 @@
 """`demo`: the main job on a real scene, from ten labels a class."""
 
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import numpy as np
 import pandas as pd
@@ -60,7 +60,7 @@ def demo(folder: Path, **options: Unpack[ComputeOptions]) -> list[str]:
     code_of = dict(zip(mapped.attrs["class_names"], mapped.attrs["class_codes"], strict=True))
     expected = np.array([0, *(code_of[name] for name in CLASSES)])[reference]
     assessed = assess(classes, truth, quiet=True)
-    accuracy = assessed.overall_accuracy
+    accuracy = cast(float, assessed.overall_accuracy)  # None only for segments
     with replacing(picture, compute.overwrite) as draft:
         _draw(draft, cube, segmented["segment"].values, mapped, expected, training, accuracy)
     return [

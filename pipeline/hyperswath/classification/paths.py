@@ -52,7 +52,7 @@ class SegmentGraph(NamedTuple):
             )
             for index in range(examples.class_count)
         ]
-        return Pulls(self.firsts, np.exp(np.float32(lengths) / -_DECAY))
+        return Pulls(self.firsts, np.exp(np.array(lengths, np.float32) / -_DECAY))
 
 
 def _tile_graph(tree: Tree, tile: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
