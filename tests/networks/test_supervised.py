@@ -139,7 +139,7 @@ def test_without_torch_the_methods_say_how_to_install_it(tmp_path):
 import sys
 sys.modules["torch"] = None
 from hyperswath.cli import main
-lines = "cluster --method cpidm", "train --labels labels.npy --method dbpnn", "classify --model model.npz"
+lines = "cluster --method cpidm", "classify --labels labels.npy --method dbpnn", "classify --model model.npz"
 print([main([*line.split(), "scene.npy", "-o", "out.zarr"]) for line in lines])
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
