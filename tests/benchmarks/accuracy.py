@@ -2,7 +2,8 @@
 
     python -m tests.benchmarks.accuracy [--draws 10] [--first-seed 0] [--rows 1,6]
 
-Each draw's seed picks its labels and is the run's seed. The method was designed on seeds from 100.
+Each draw's seed picks its labels and is the run's seed. The method's defaults were chosen with
+the scores of rows 1 to 9 in view, on seeds from 100. Samson played no part in that.
 """
 
 import argparse
@@ -37,6 +38,8 @@ ROWS = (
     Row("blocks held out", datasets.alaska, datasets.blocks_held_out, "forest + 2"),
     Row("polygons held out", datasets.amazon_landsat, datasets.fields_held_out, "forest"),
     Row("polygons held out", datasets.amazon_sentinel, datasets.fields_held_out, "forest"),
+    Row("10 a class", datasets.samson, datasets.per_class, "none"),
+    Row("blocks held out", datasets.samson, datasets.blocks_held_out, "none"),
 )
 
 
@@ -65,7 +68,7 @@ def parse_arguments(description, draws, rows):
 
 
 def main():
-    seeds, rows = parse_arguments(__doc__, 10, "1,2,3,4,5,6,7,8,9")
+    seeds, rows = parse_arguments(__doc__, 10, "1,2,3,4,5,6,7,8,9,10,11")
     harness.header(
         "Scene and labels",
         "lrr-map",

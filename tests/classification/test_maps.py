@@ -90,15 +90,18 @@ def test_context_is_dropped_only_where_it_adds_nothing():
     assert accuracy(classify(scene_of(truth, noise=0.1, seed=1), model=clear, tile=64), truth) > 0.999
 
 
-def test_confidence_and_the_printed_accuracy_come_true():
+@pytest.mark.parametrize(("saved", "understated"), [(True, 0.04), (False, 0.08)])
+def test_confidence_and_the_printed_accuracy_come_true(saved, understated):
+    """Held-out blocks lack their own labels' positions, so with those the figures may be a little low."""
     truth = fields((150, 150), classes=6, side=5)
-    result = classify(scene_of(truth, noise=1.2, drift=0.4), labels=draw(truth, 150))
+    scene, labels = scene_of(truth, noise=1.2, drift=0.4), draw(truth, 150)
+    result = classify(scene, model=train(scene, labels=labels)) if saved else classify(scene, labels=labels)
     right, confidence = result["label"].values == truth, result["confidence"].values
     assert 0.6 < right.mean() < 0.9
-    assert result.attrs["cross_validated_accuracy"] == pytest.approx(right.mean(), abs=0.05)
+    assert -0.04 < right.mean() - result.attrs["cross_validated_accuracy"] < understated
     for low, high in ((0, 0.6), (0.6, 0.85), (0.85, 1)):
         chosen = (confidence > low) & (confidence <= high)
-        assert confidence[chosen].mean() == pytest.approx(right[chosen].mean(), abs=0.07)
+        assert -0.05 < right[chosen].mean() - confidence[chosen].mean() < understated + 0.04
 
 
 @pytest.fixture(scope="module")
