@@ -63,7 +63,7 @@ def _whitening(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Shrinks the directions in which a class varies, and stretches those in which classes differ."""
     sizes = targets.sum(axis=0)
     means = targets.T @ features / np.maximum(sizes, 1e-9)[:, None]
-    freedom = max(len(features) - np.count_nonzero(sizes), 0)
+    freedom = max(len(features) - int(np.count_nonzero(sizes)), 0)
     # A few classes span few directions, and reshaping by them would hide what else tells new ground apart.
     spanned = min(float(np.count_nonzero(sizes) - 1) / features.shape[1], 1.0)
     trust = _TRUST * spanned**2 * freedom / (freedom + features.shape[1])
