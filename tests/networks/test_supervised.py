@@ -146,3 +146,7 @@ print([main([*line.split(), "scene.npy", "-o", "out.zarr"]) for line in lines])
     assert done.stdout.strip() == "[2, 2, 2]"
     assert done.stderr.count("pip install '.[deep]'") == 3
     assert not (tmp_path / "out.zarr").exists()
+
+
+def test_an_easy_fold_does_not_sharpen_a_network():
+    assert land.train(land.scene_of(TRUTH, noise=0.05), labels=LABELS, method="dbpnn").sharpness <= 1

@@ -79,6 +79,7 @@ class Learned(NamedTuple):
     held_out: np.ndarray  # (class, checked example): scores from classifiers that did not see them
     choices: str = ""  # what cross-validation chose, as a sentence
     checked: np.ndarray | None = None  # the examples of `held_out`, if not those of `Training.checked`
+    sharpest: float = np.inf  # the most by which calibration may multiply the scores
 
 
 class Method(Protocol):

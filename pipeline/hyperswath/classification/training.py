@@ -132,7 +132,7 @@ def learn_model(
         fit=fit._replace(cells=fit.cells[:0]),
         needs=method.needs._replace(limits=reader.needs.limits if learned.classifier.segmented else ()),
         classifier=learned.classifier,
-        sharpness=sharpness,
+        sharpness=min(sharpness, learned.sharpest),
         accuracy=accuracy,
         summary=summary,
         training=TrainingRecord.of(labels, used).to_json(),

@@ -74,9 +74,9 @@ class _NetworkMethod:
             notes += (
                 f"; one fold, held out for the first {steps} of {steps + last:,} steps, gives the accuracy"
             )
-        return Learned(
-            TrainedNetwork.of(network, count), held_out, f"{notes}.{device_note(run)}", kept[validation]
-        )
+        # Cross-entropy leaves a network sure enough. One flawless fold must not make it surer.
+        trained, notes = TrainedNetwork.of(network, count), f"{notes}.{device_note(run)}"
+        return Learned(trained, held_out, notes, kept[validation], sharpest=1.0)
 
 
 def _split(classes: np.ndarray, folds: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
