@@ -233,3 +233,13 @@ def test_a_cluster_of_processes_publishes_the_same_map(first_run, tmp_path):
     assert_array_equal(
         codes_of(path), codes_of(first_run / "maps" / latest(first_run / "project.toml")["map"])
     )
+
+
+def test_status_shows_a_deleted_map_and_a_run_refused_for_its_settings(published):
+    today = date(2001, 11, 20)
+    assert not status(published, today=today).stale
+    (published.parent / "maps" / latest(published)["map"]).unlink()
+    assert status(published, today=today).stale == ["the latest map has been deleted"]
+    with pytest.raises(InputError, match=r"absent\.csv"):
+        run(map_settings(published.parent, map={"labels": "absent.csv"}))
+    assert status(published).last_run.outcome == "failed"

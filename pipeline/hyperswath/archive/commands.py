@@ -12,7 +12,8 @@ from hyperswath.archive.ingest import Ingestion, ingest_planned, plan_ingestion,
 from hyperswath.archive.listing import Unreachable
 from hyperswath.archive.manifest import LastRun
 from hyperswath.archive.models import content_key, recipe_of
-from hyperswath.archive.project import ProjectFile, load_project
+from hyperswath.archive.project import Project, ProjectFile, load_project
+from hyperswath.archive.settings import MapTable
 from hyperswath.archive.updating import update_map
 from hyperswath.errors import InputError, RunError
 from hyperswath.runtime.options import Compute, ComputeOptions
@@ -75,14 +76,11 @@ def run(
     loaded = load_project(project)
     if (table := loaded.settings.map) is None:
         raise InputError(f"{project} does not say what to map. Add [map] with labels, model or clusters.")
-    recipe = recipe_of(loaded, table, Compute(**options).seed)
-    if (reference := loaded.settings.gate.reference) and table.labels:
-        keys = {content_key(loaded, "gate.reference", text) for text in (reference, table.labels)}
-        if len(keys) == 1:
-            raise InputError("gate.reference is the same as map.labels. The gate needs separate labels.")
     options["overwrite"] = True
     with hold_archive(loaded) as archive:
         try:
+            recipe = recipe_of(loaded, table, Compute(**options).seed)
+            _check_reference(loaded, table)
             unreachable = None
             try:
                 if ingest:
@@ -109,6 +107,13 @@ def run(
     return str(loaded.maps / latest.map)
 
 
+def _check_reference(project: Project, table: MapTable) -> None:
+    if (reference := project.settings.gate.reference) and table.labels:
+        keys = {content_key(project, "gate.reference", text) for text in (reference, table.labels)}
+        if len(keys) == 1:
+            raise InputError("gate.reference is the same as map.labels. The gate needs separate labels.")
+
+
 def _ingest(
     archive: Archive, start: date | None, end: date | None, say: Say, options: ComputeOptions
 ) -> Ingestion:
@@ -130,6 +135,7 @@ def _tally(report: Ingestion) -> str:
         for count, what in (
             (len(report.superseded), "in place of an earlier one"),
             (len(report.failed), "failed"),
+            (report.outside, "outside the dates asked for"),
             (report.ignored, "with other names ignored"),
         )
         if count

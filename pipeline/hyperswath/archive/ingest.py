@@ -25,6 +25,7 @@ class Ingestion:
 
     listed: int
     ignored: int
+    outside: int
     ingested: list[str] = field(default_factory=list)
     superseded: list[str] = field(default_factory=list)
     failed: dict[str, str] = field(default_factory=dict)
@@ -39,13 +40,18 @@ class Plan:
     last: date
     queues: dict[str, list[SourceFile]]
 
+    def new_report(self) -> Ingestion:
+        found = self.listing.found
+        outside = sum(file.identity.first > self.last or file.identity.last < self.first for file in found)
+        return Ingestion(len(found), len(self.listing.ignored), outside)
+
 
 def plan_ingestion(archive: Archive, start: date | None, end: date | None) -> Plan:
     """Compare the source's listing with the manifest. `start` and `end` replace the project's."""
     table = archive.project.settings.source
     first, last = start or table.start or date.min, end or table.end or date.max
     if first > last:
-        raise InputError(f"The dates run from {first} back to {last}. Pass both --start and --end.")
+        raise InputError(f"The dates run from {first} back to {last}. Check --start, --end and [source].")
     listing = list_source(archive.project, archive.source)
     if not listing.found and not archive.manifest.files:
         seen = (
@@ -79,7 +85,7 @@ def plan_ingestion(archive: Archive, start: date | None, end: date | None) -> Pl
 
 def preview(archive: Archive, plan: Plan) -> Ingestion:
     """What `ingest_planned` would do if every file proved sound."""
-    report = Ingestion(len(plan.listing.found), len(plan.listing.ignored))
+    report = plan.new_report()
     for slot, (file, *_) in plan.queues.items():
         _note(report, file, archive.manifest.files.get(slot))
     return report
@@ -87,7 +93,7 @@ def preview(archive: Archive, plan: Plan) -> Ingestion:
 
 def ingest_planned(archive: Archive, plan: Plan, runner: Runner) -> Ingestion:
     """Read the planned files, one task each. A file that fails gives way to the next best for its slot."""
-    manifest, report = archive.manifest, Ingestion(len(plan.listing.found), len(plan.listing.ignored))
+    manifest, report = archive.manifest, plan.new_report()
     pending = {file.url for queue in plan.queues.values() for file in queue}
     manifest.failed = {
         url: failure

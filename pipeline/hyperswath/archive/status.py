@@ -69,6 +69,8 @@ def status(project: ProjectFile, *, today: date | None = None) -> Status:
             stale.append(f"{what} has no days yet" if what == "the archive" else "no map is published")
         elif (age := (due - _end_of(day, step or "day")).days) > most:
             stale.append(f"{what} ends {age:,} days before {due}, and output.stale_days is {most}")
+    if latest and not (loaded.maps / latest.map).exists():
+        stale.append("the latest map has been deleted")
     files = manifest.files.values()
     return Status(
         archive=str(archive.folder),
