@@ -50,6 +50,7 @@ def test_flags_override_the_project_file(dry_run, tmp_path):
         (["--walltime", "4:00"], "--walltime.*H:MM:SS"),
         (["--driver-walltime", "0:00:00"], "--driver-walltime.*minute"),
         (["--workers", "0"], "--workers is 0"),
+        (["--gpu-type", "a100"], "--gpus 1"),
         (["--gpus", "4"], "more workers"),
         (["--queue", "a\n#SBATCH --uid=0"], "--queue"),
         (["--sbatch=--qos=a\nls"], "--sbatch"),
@@ -66,6 +67,8 @@ def test_bad_flags_are_named(dry_run, flags, words):
     [
         ("[cluster]\nwokers = 3", "cluster.wokers in p.toml is not a setting"),
         ('[cluster]\nworkers = "3"', "cluster.workers in p.toml is '3'"),
+        ('[cluster]\nvolumes = ["a:/data", "b:/data/"]', "a folder of its own"),
+        ('[cluster]\nnamespace = "Bad_NS"', "cluster.namespace"),
         ("cluster = 3", "not a table"),
         ("[cluster", "Cannot read the project file"),
     ],
@@ -80,6 +83,7 @@ def test_bad_project_files_are_named(dry_run, tmp_path, text, words):
     ("command", "words"),
     [
         (["segmnet", "a.tif"], "not a command"),
+        (["label", "a.tif"], "not a command"),
         (["submit", "slurm"], "not a command"),
         (["segment", "a.tif"], "Missing option '-o'"),
         ([*SEGMENT, "--tiel", "9"], "--tiel"),

@@ -49,7 +49,7 @@ def _read_request(typed: tuple[str, ...], project: str | None, flags: dict[str, 
     name, *rest = typed[1:] if typed[0] == "hyperswath" and typed[1:] else typed
     context = click.get_current_context()
     root = context.find_root()
-    inner = commands.get_command(root, name) if name != "submit" else None
+    inner = commands.get_command(root, name) if name not in ("submit", "label") else None
     if inner is None:
         raise InputError(
             f"{name!r} is not a command to submit. Write it as in: -- segment scene.tif -o out.tif"
@@ -65,6 +65,8 @@ def _read_request(typed: tuple[str, ...], project: str | None, flags: dict[str, 
     cluster = read_cluster(project, {key: value for key, value in flags.items() if value not in (None, [])})
     if name == "doctor":
         cluster = cluster.model_copy(update={"workers": 1})
+    if cluster.gpu_type and not cluster.gpus:
+        raise InputError(f"The GPU type {cluster.gpu_type} is named, but no GPU is asked for. Pass --gpus 1.")
     if cluster.gpus and given.get("device") == "auto":
         rest = ["--device", "cuda", *rest]  # GPUs that are paid for must not stand idle unnoticed
     return _Request(cluster, [name, *rest], "scheduler" in given, given.get("output"))

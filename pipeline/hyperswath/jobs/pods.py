@@ -25,7 +25,7 @@ def pod_spec(
     if cluster.image is None:
         raise InputError(
             "Kubernetes needs an image that holds hyperswath. Build one from deploy/Containerfile, and name "
-            "it with --image, or with image under [cluster] in the project file."
+            "it with image under [cluster] in the project file, or with --image of submit."
         )
     size: Manifest = {"cpu": str(cluster.cores), "memory": f"{mebibytes(cluster.memory)}Mi"}
     if cluster.gpus:

@@ -42,6 +42,13 @@ def _one_at_most(gpus: int) -> int:
     return gpus
 
 
+def _mounted_apart(volumes: list[str]) -> list[str]:
+    folders = ["/tmp", *(volume.split(":")[1].rstrip("/") for volume in volumes)]
+    if len(set(folders)) < len(folders):
+        raise ValueError("give each volume a folder of its own, and not /tmp, which is the pod's")
+    return volumes
+
+
 Count = Annotated[int, Field(ge=1, le=10_000)]
 Memory = Annotated[
     str, _shaped(r"(?i)\d+(\.\d+)? ?[MGT]i?B", "a size with its unit, like 8GiB"), AfterValidator(_enough)
@@ -85,8 +92,8 @@ class Cluster(BaseModel):
 
     # Kubernetes
     image: Word | None = None
-    namespace: Word | None = None
-    volumes: list[Volume] = []
+    namespace: Annotated[str, _shaped(r"[a-z0-9]([a-z0-9-]*[a-z0-9])?", "a-z, 0-9 and hyphens")] | None = None
+    volumes: Annotated[list[Volume], AfterValidator(_mounted_apart)] = []
     secrets: list[Word] = []
     service_account: Word | None = None
     user: User = "10001:10001"  # as in deploy/Containerfile
