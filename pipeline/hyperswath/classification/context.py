@@ -90,7 +90,8 @@ class ContextReader:
         if self.tree is None and not has_data(pixels[:, *window.within(grown)]).any():
             return None
         if self.needs.reduced:
-            values, clusters = self.fit.apply(xp.asarray(pixels))
+            # Only missing pixels matter among the clusters, and one prototype finds those.
+            values, clusters = self.fit._replace(prototypes=self.fit.prototypes[:1]).apply(xp.asarray(pixels))
             present = clusters != MISSING
         else:
             projection = Projection(*map(xp.asarray, self.fit.projection))
