@@ -54,7 +54,10 @@ def accuracy(given):
     ends = scores[scores["paid"].isin([MARKS[-1], FURTHER_MARKS[-1]])]
     for key, own in ends.groupby(["scene", "strategy", "paid"], sort=False):
         spread = f"{100 * own['accuracy'].mean():.1f} ± {100 * own['accuracy'].std():.1f}"
-        others = f"{100 * own['nearest_label'].mean():.1f}", f"{own['rounds'].mean():.1f}"
+        others = (
+            f"{100 * own['nearest_label'].mean():.1f}",
+            f"{own['rounds'].mean():.1f}" * (key[1] != "random"),
+        )
         harness.row(*key, spread, *others, free_labels(own))
     if given.plot:
         plot(scores[scores["designed_on"]], given.plot)
