@@ -3,6 +3,7 @@
 python -m tests.benchmarks.scaling tenfold | gigapixel | workers | planning
 """
 
+import json
 import os
 import sys
 import tempfile
@@ -39,7 +40,7 @@ def tenfold(folder):
 
 
 def gigapixel(folder, sides=(10_000, GIGAPIXEL_SIDE), options=()):
-    header("5 bands, Zarr to Zarr", "Mpx", "s", "CPU s", "Mpx/s", "Peak MB")
+    header("5 bands, Zarr to Zarr", "Mpx", "s", "CPU s", "Mpx/s", "Peak MB", "Stages, s")
     scene, points = folder / "scene.zarr", folder / "points.csv"
     for side in sides:
         synthetic.write_scene(scene, side)
@@ -49,7 +50,8 @@ def gigapixel(folder, sides=(10_000, GIGAPIXEL_SIDE), options=()):
             times = (
                 f"{value:.1f}" for value in (cost.seconds, cost.cpu_seconds, side**2 / 1e6 / cost.seconds)
             )
-            row(name, f"{side**2 / 1e6:.0f}", *times, cost.peak_bytes >> 20)
+            stages = json.loads(product.open_result(folder / "out.zarr").attrs["run"])["seconds"]
+            row(name, f"{side**2 / 1e6:.0f}", *times, cost.peak_bytes >> 20, stages)
 
 
 def workers(folder):
