@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hyperswath.runtime import devices
 from hyperswath_kernels import lrr
 from hyperswath_kernels.compile import Array, namespace
 
@@ -35,7 +36,7 @@ class Coding(NamedTuple):
         return lrr.encode(lrr.Coder(self.basis, self.spectrum, self.lift, float(self.weight)), centred).T
 
 
-def fit_coding(points: np.ndarray, targets: np.ndarray, fidelity: float) -> Coding:
+def fit_coding(points: np.ndarray, targets: np.ndarray, fidelity: float, device: str) -> Coding:
     """Learn codes of unit total variance from (example, level, feature) and the shares (example, class).
 
     The dictionary is the examples themselves, rotated to no more atoms than there are features, which
@@ -52,7 +53,8 @@ def fit_coding(points: np.ndarray, targets: np.ndarray, fidelity: float) -> Codi
         return Coding(centre, whitening, np.empty(0), np.eye(len(pixels)), 0)
     variances, axes = np.linalg.eigh(pixels @ pixels.T / len(points))
     dictionary = axes * np.sqrt(np.maximum(variances, 0))
-    found = lrr.fit(dictionary, [pixels], fidelity / np.sqrt(len(points)), tolerance=3e-3)
+    held = devices.namespace(device).asarray(pixels)
+    found = lrr.fit(dictionary, [held], fidelity / np.sqrt(len(points)), tolerance=3e-3)
     variances, axes = np.linalg.eigh(dictionary @ found.scatter @ dictionary.T / len(points))
     metric = axes[:, variances >= _LEAST_VARIANCE * variances.sum()].T @ dictionary / np.sqrt(variances.sum())
     coder = found.coder

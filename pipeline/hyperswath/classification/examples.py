@@ -37,9 +37,10 @@ class Examples(NamedTuple):
     context: Context
     classes: np.ndarray  # from 0
     class_count: int
+    device: str = "cpu"  # where low-rank codes are fitted to them; they stay on the host
 
     def take(self, chosen: np.ndarray) -> "Examples":
-        return Examples(self.context.take(chosen, slice(None)), self.classes[chosen], self.class_count)
+        return self._replace(context=self.context.take(chosen, slice(None)), classes=self.classes[chosen])
 
 
 def spread_over_classes(classes: np.ndarray, count: int, seed: int) -> np.ndarray:

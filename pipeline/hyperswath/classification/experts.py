@@ -39,10 +39,11 @@ class View(NamedTuple):
     weights: np.ndarray  # (row,)
     rows: np.ndarray  # each example's row
     most_centres: int
+    device: str
 
     def pose(self, settings: Settings, seed: int) -> tuple[Coding, Regression, np.ndarray]:
         """The coding, the regression on its codes, and centres for that."""
-        coding = fit_coding(self.points, self.targets, settings.fidelity)
+        coding = fit_coding(self.points, self.targets, settings.fidelity, self.device)
         coding = coding._replace(lift=coding.lift / settings.width)
         codes = coding.apply(self.points)
         centres = codes[spread_over_classes(self.targets.argmax(axis=1), self.most_centres, seed)]
@@ -63,7 +64,9 @@ def pixel_points(context: Context) -> Array:
 def pixel_view(examples: Examples, centres: int = PIXEL_CENTRES) -> View:
     count = len(examples.classes)
     targets = np.eye(examples.class_count)[examples.classes]
-    return View(pixel_points(examples.context), targets, np.ones(count), np.arange(count), centres)
+    return View(
+        pixel_points(examples.context), targets, np.ones(count), np.arange(count), centres, examples.device
+    )
 
 
 def segment_view(examples: Examples, folds: np.ndarray | int = 0) -> View:
@@ -80,4 +83,5 @@ def segment_view(examples: Examples, folds: np.ndarray | int = 0) -> View:
         np.sqrt(labels),
         rows,
         SEGMENT_CENTRES,
+        examples.device,
     )

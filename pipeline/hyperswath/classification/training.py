@@ -99,7 +99,8 @@ def learn_model(
     folds = assign_folds(used, distance, run.seed)
     held = np.flatnonzero(folds.numbers[patched] >= 0)
     width = None if portable else scene.grid.shape[1]
-    examples = Examples(gathered.context, classes, len(present))
+    # Training runs on the driver, which on a cluster has no GPU.
+    examples = Examples(gathered.context, classes, len(present), "cpu" if run.runner.remote else run.device)
     source = Source(run, reader, np.stack([used.rows, used.columns], axis=1).astype(np.int64))
     learned = method.learn(
         Training(examples, folds, patched[held], gathered.patches.take(held), run.seed, width, source)
