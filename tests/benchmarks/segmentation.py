@@ -104,7 +104,7 @@ def indian_pines(folder):
     row(
         "hyperswath, ten seeds",
         np.mean([s.max() for s in runs]),
-        f"{np.mean(scores):.3f} ± {np.std(scores):.3f}",
+        f"{np.mean(scores):.4f} ± {np.std(scores):.3f}",
     )
     row("slic, best of four settings", peer.max(), f"{purity(peer, scene.reference):.3f}")
 

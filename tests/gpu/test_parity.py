@@ -1,6 +1,7 @@
 """`--device cuda` against `--device cpu`: on a real GPU where one works, and otherwise on the simulation."""
 
 import pkgutil
+import sys
 from importlib import import_module
 
 import numpy as np
@@ -13,6 +14,7 @@ from hyperswath_kernels.compile import Kernel
 from hyperswath_kernels.hashing import hash_keys
 from tests.classification import land
 from tests.scenes import make_scene
+from tests.services import program
 
 pytestmark = pytest.mark.filterwarnings("ignore:Decorator", "ignore:cupyx.jit.rawkernel is experimental")
 
@@ -22,6 +24,9 @@ def simulation(tmp_path_factory):
     if find_gpus().found:
         yield None
         return
+    if sys.platform != "linux":
+        pytest.skip("the simulation is built for Linux")
+    program("c++")
     from tests.gpu.simulation import SimulatedGpu
 
     gpu = SimulatedGpu(tmp_path_factory.mktemp("kernels"))
