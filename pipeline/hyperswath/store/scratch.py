@@ -24,7 +24,7 @@ class Scratch:
             for key, array in arrays.items():
                 archive.writestr(key, _pack(np.asarray(array)))
         make_folder((self.folder / name).parent)
-        write_atomically(self.folder / name, content.getbuffer(), durable=False)
+        write_atomically(self.folder / name, content.getvalue(), durable=False)
 
     def load(self, name: str, *keys: str) -> Record:
         """The named arrays of a record, or all of them. Keys that the record lacks are left out."""
@@ -47,4 +47,4 @@ class Scratch:
 def _pack(array: np.ndarray) -> bytes:
     buffer = io.BytesIO()
     np.save(buffer, array, allow_pickle=False)
-    return blosc.compress(buffer.getbuffer(), b"lz4", 5, blosc.SHUFFLE, typesize=min(array.itemsize, 8))
+    return blosc.compress(buffer.getvalue(), b"lz4", 5, blosc.SHUFFLE, typesize=min(array.itemsize, 8))
