@@ -41,10 +41,10 @@ def absolute(location: Location) -> Location:
     return location if is_remote(location) else location.resolve()
 
 
-def write_atomically(location: Location, data: bytes, *, durable: bool = True) -> None:
+def write_atomically(location: Location, data: bytes | memoryview, *, durable: bool = True) -> None:
     """Create or replace a file in one step. If `durable`, it survives a power cut from then on."""
     if is_remote(location):
-        location.write_bytes(data)
+        location.write_bytes(bytes(data))
         return
     draft = location.with_name(f".{uuid.uuid4().hex}")
     try:
