@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from xarray.backends import NetCDF4BackendEntrypoint
+from xarray.backends.locks import HDF5_LOCK, NETCDFC_LOCK, combine_locks
 
 from hyperswath.errors import InputError
 from hyperswath.scene.formats.labelled import AS_STORED, describe_groups
@@ -11,7 +12,10 @@ from hyperswath.scene.layers import Source
 
 def open_file(path: Path, variable: str | None) -> Source:
     """Open a file lazily, with its values as stored."""
-    groups = NetCDF4BackendEntrypoint().open_groups_as_dict(str(path.resolve()), **AS_STORED)
+    # Under its default lock, recent xarray shares one handle among openings of a path, and so would read
+    # a replaced file's old pixels. This lock is the same but for its identity.
+    lock = combine_locks([NETCDFC_LOCK, HDF5_LOCK])
+    groups = NetCDF4BackendEntrypoint().open_groups_as_dict(str(path.resolve()), lock=lock, **AS_STORED)
     _check_whole(path, sum(dataset.nbytes for dataset in groups.values()))
     return describe_groups(str(path), groups, variable, path)
 
