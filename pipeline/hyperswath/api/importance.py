@@ -9,14 +9,13 @@ from typing import Any, Unpack
 import numpy as np
 import xarray as xr
 
-from hyperswath.api.options import split_options
 from hyperswath.api.produce import Output, Work, start_run
-from hyperswath.api.train import TrainOptions
+from hyperswath.api.train import TrainOptions, split_train_options
 from hyperswath.classification.bands import band_ranges, check_scale, match_bands
 from hyperswath.classification.model import Model, load_model
 from hyperswath.classification.sensitivity import MOST_PIXELS, measure_sensitivity, probes_at, probes_in
 from hyperswath.errors import InputError
-from hyperswath.labels import LabelOptions, Labels, LabelSources, gather, read_labels
+from hyperswath.labels import Labels, LabelSources, gather, read_labels
 from hyperswath.labels.model import listed
 from hyperswath.scene import SceneSource, load_scene
 from hyperswath.segmentation.sampling import draw_sample
@@ -36,9 +35,7 @@ def importance(
     error is against `labels` or, without them, against the model's own probabilities. `gradient` is the
     probabilities' absolute change for each standard deviation of the band. Both are on `band`.
     """
-    rest: dict[str, Any] = dict(options)
-    labelling = {key.removeprefix("label_"): rest.pop(key, None) for key in LabelOptions.__annotations__}
-    reading, compute = split_options(rest)
+    labelling, reading, compute = split_train_options(options)
     model = model if isinstance(model, Model) else load_model(model)
     chosen = reading.get("bands") is not None
     loaded = match_bands(model.bands, load_scene(scene, **reading), chosen=chosen, whole=model.all_bands)

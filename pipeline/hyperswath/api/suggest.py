@@ -12,13 +12,12 @@ from typing import Any, NamedTuple, Unpack
 
 import geopandas as gpd
 
-from hyperswath.api.options import split_options
 from hyperswath.api.produce import Output
-from hyperswath.api.train import TrainOptions
+from hyperswath.api.train import TrainOptions, split_train_options
 from hyperswath.classification.method import Method
 from hyperswath.classification.methods import find_method
 from hyperswath.errors import InputError
-from hyperswath.labels import LabelOptions, LabelSources, writing
+from hyperswath.labels import LabelSources, writing
 from hyperswath.labels.combining import Sources
 from hyperswath.labels.model import plural
 from hyperswath.labels.reading import files_of, read_sources
@@ -73,9 +72,7 @@ def plan_course(
         raise InputError(f"--batch is {batch!r}. Pass a whole number from 1 to {MOST_BATCH}.")
     if criterion not in CRITERIA:
         raise InputError(f"--criterion is {criterion!r}. Pass one of {', '.join(CRITERIA)}.")
-    rest = dict(options)
-    labelling = {key.removeprefix("label_"): rest.pop(key, None) for key in LabelOptions.__annotations__}
-    reading, compute = split_options(rest)
+    labelling, reading, compute = split_train_options(options)
     found, loaded = find_method(method), load_scene(scene, **reading)
     sources = read_sources(labels, loaded.grid, **labelling)
     return Course(loaded, sources, found, compute, [*loaded.paths, *files_of(labels)])

@@ -19,12 +19,21 @@ from hyperswath.export import SUFFIXES
 from hyperswath.labels import LabelOptions, Labels, LabelSources, read_labels
 from hyperswath.labels.reading import files_of
 from hyperswath.runtime.options import Compute
-from hyperswath.scene import SceneSource, load_scene
+from hyperswath.scene import ReadOptions, SceneSource, load_scene
 from hyperswath.store.locations import locate
 
 
 class TrainOptions(SceneOptions, LabelOptions, total=False):
     """The options for reading a scene and its labels, and for computing."""
+
+
+def split_train_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], ReadOptions, Compute]:
+    """The options for `read_labels`, for `load_scene`, and for the run."""
+    rest = dict(options)
+    labelling: dict[str, Any] = {
+        k.removeprefix("label_"): rest.pop(k, None) for k in LabelOptions.__annotations__
+    }
+    return labelling, *split_options(rest)
 
 
 class Lesson(NamedTuple):
@@ -41,9 +50,7 @@ def plan_lesson(
     command: str, scene: SceneSource, labels: LabelSources, method: Any, options: Mapping[str, Any]
 ) -> Lesson:
     """Open and check the inputs."""
-    rest = dict(options)
-    labelling = {key.removeprefix("label_"): rest.pop(key, None) for key in LabelOptions.__annotations__}
-    reading, compute = split_options(rest)
+    labelling, reading, compute = split_train_options(options)
     found, loaded = find_method(method), load_scene(scene, **reading)
     placed = read_labels(labels, loaded.grid, **labelling)
     identity = {"labels": placed.fingerprint, "method": found.name, "settings": found.fingerprint}
