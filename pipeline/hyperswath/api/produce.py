@@ -20,7 +20,6 @@ from hyperswath.runtime.memory import plan_tile
 from hyperswath.runtime.options import Compute
 from hyperswath.runtime.run import Run
 from hyperswath.runtime.runner import open_runner
-from hyperswath.runtime.threads import allocated_cores
 from hyperswath.scene import Scene
 from hyperswath.scene.staging import staged
 from hyperswath.store.locations import Location, absolute, locate, zarr_store
@@ -149,5 +148,5 @@ def _build_into(work: Work, output: Location, compute: Compute, build: Build) ->
             claimed.publish(run.result.path)
         else:
             with claimed.draft() as draft:
-                export.write(open_store(run.result.path), draft, threads=compute.workers or allocated_cores())
+                export.write(open_store(run.result.path), draft, threads=compute.workers)
     return frame.attrs["summary"]

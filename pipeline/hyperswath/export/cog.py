@@ -14,13 +14,13 @@ import numpy as np
 import rasterio
 import rasterio.shutil
 import xarray as xr
-from dask.system import CPU_COUNT
 from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
 
 from hyperswath.errors import InputError
 from hyperswath.export.disk import disk_errors
 from hyperswath.export.maps import DESCRIPTION_KEY, Map, parse_description, rebuilt
+from hyperswath.runtime.threads import allocated_cores
 from hyperswath.scene import Grid
 from hyperswath.scene.formats.rasters import RasterReader, grid_of_raster, open_raster
 from hyperswath.scene.layers import reading
@@ -60,7 +60,7 @@ def write(result: xr.Dataset, path: Path, threads: int | None) -> None:
             blocksize=_BLOCK,
             resampling="nearest",
             bigtiff="if_safer",
-            num_threads=threads or CPU_COUNT,
+            num_threads=threads or allocated_cores(),
         )
     if _has_palette(source):
         _write_class_names(source, Path(f"{path}.aux.xml"))
